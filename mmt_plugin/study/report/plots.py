@@ -15,6 +15,9 @@ from mmt_plugin.study.settings import RANDOM
 
 Colour = str | tuple[float, ...]
 
+# Training gains tens of BLEU points, and systems end within one or two of each other.
+CLOSE_UP_POINTS = 4
+
 
 def colours_for(embeddings: Sequence[str]) -> dict[str, Colour]:
     """One colour for each embedding, the same in every plot. The random baseline is black."""
@@ -26,7 +29,7 @@ def colours_for(embeddings: Sequence[str]) -> dict[str, Colour]:
 
 
 @contextmanager
-def _two_panels(image: io.BytesIO) -> Iterator[Sequence[Axes]]:
+def _panels(image: io.BytesIO, count: int) -> Iterator[Sequence[Axes]]:
     # Names are users' text, in which $ is no formula. A fixed salt makes the same results give the same page.
     with matplotlib.rc_context(
         {
@@ -38,7 +41,7 @@ def _two_panels(image: io.BytesIO) -> Iterator[Sequence[Axes]]:
         }
     ):
         figure = Figure(figsize=(11, 3.4), layout="constrained")
-        panels = figure.subplots(1, 2)
+        panels = figure.subplots(1, count)
         yield panels
         for axes in panels:
             axes.grid(alpha=0.25)
@@ -51,10 +54,10 @@ def _two_panels(image: io.BytesIO) -> Iterator[Sequence[Axes]]:
 
 
 def learning_curves(runs: Sequence[Run], colours: Mapping[str, Colour]) -> bytes:
-    """Validation BLEU and loss by epoch: one line for each run, with a dot at its best value."""
+    """Validation BLEU, its highest points and the loss by epoch. A dot marks each run's best value."""
     image = io.BytesIO()
-    with _two_panels(image) as panels:
-        for axes, key, best in zip(panels, ("bleu", "nll_loss"), (max, min), strict=True):
+    with _panels(image, 3) as panels:
+        for axes, key, best in zip(panels, ("bleu", "bleu", "nll_loss"), (max, max, min), strict=True):
             for run in runs:
                 points = [(row["epoch"], row[key]) for row in run.history if row.get(key) is not None]
                 colour = colours[run.embedding]
@@ -68,8 +71,13 @@ def learning_curves(runs: Sequence[Run], colours: Mapping[str, Colour]) -> bytes
                 if points:
                     axes.plot(*best(points, key=lambda point: point[1]), "o", color=colour, markersize=4)
             axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
-        panels[0].set(xlabel="Epoch", ylabel="Validation BLEU")
-        panels[1].set(xlabel="Epoch", ylabel="Validation loss (bits a token)")
+        whole, close_up, loss = panels
+        whole.set(xlabel="Epoch", ylabel="Validation BLEU")
+        close_up.set(xlabel="Epoch", ylabel="Validation BLEU, close up")
+        loss.set(xlabel="Epoch", ylabel="Validation loss (bits a token)")
+        scores = [row["bleu"] for run in runs for row in run.history if row.get("bleu") is not None]
+        if scores and max(scores) - min(scores) > CLOSE_UP_POINTS:
+            close_up.set_ylim(max(scores) - CLOSE_UP_POINTS, max(scores) + CLOSE_UP_POINTS / 20)
     return image.getvalue()
 
 
@@ -86,7 +94,7 @@ def rare_words(
     image = io.BytesIO()
     first = next(iter(systems.values()))
     places = range(len(first))
-    with _two_panels(image) as panels:
+    with _panels(image, 2) as panels:
         for name, buckets in systems.items():
             panels[0].plot(places, _f1(buckets), ".-", color=colours[name], linewidth=1.2, label=name)
             if name in baselines:

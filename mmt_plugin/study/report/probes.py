@@ -24,6 +24,7 @@ _NOTES = [
     "picture when it translates has one score.",
     "p is for right against shuffled in one trained model, and does not cover the variation between seeds.",
     "recall@10 is the percentage of sentences whose own picture the model ranks among the first ten.",
+    "The last column sums up a cell's rows: yes if the right pictures do significantly better in any one.",
 ]
 
 

@@ -1,0 +1,39 @@
+from xml.etree import ElementTree
+
+from mmt_plugin.study.report import plots
+from mmt_plugin.study.report.results import Run
+
+
+def curves(**histories):
+    runs = [
+        Run(name, "en-de", "nmt_gru", name, 1, name, "finished", "", history, {}, {})
+        for name, history in histories.items()
+    ]
+    return ElementTree.fromstring(plots.learning_curves(runs, plots.colours_for(list(histories))))
+
+
+def epochs(*scores):
+    return [{"epoch": epoch, "bleu": bleu, "nll_loss": 9 / epoch} for epoch, bleu in enumerate(scores, 1)]
+
+
+def vertical_ticks(image, panel):
+    axes = image.find(f".//*[@id='axes_{panel}']")
+    ticks = (part for part in axes.iter() if part.get("id", "").startswith("ytick"))
+    return [float("".join(tick.itertext()).replace("−", "-")) for tick in ticks]
+
+
+def test_the_close_up_shows_where_systems_end():
+    image = curves(random=epochs(9.0, 30.0, 36.1, 36.4), glove=epochs(13.0, 33.0, 37.0, 36.8))
+    whole, close_up = vertical_ticks(image, 1), vertical_ticks(image, 2)
+    assert whole[0] <= 10 and whole[-1] >= 35
+    assert (close_up[0], close_up[-1]) == (33, 37)
+
+
+def test_a_flat_curve_is_not_shrunk():
+    image = curves(random=epochs(0.5, 1.0, 1.5))
+    assert vertical_ticks(image, 2) == vertical_ticks(image, 1)
+
+
+def test_a_run_without_validation_bleu_shows_its_loss():
+    ticks = vertical_ticks(curves(random=[{"epoch": 1, "nll_loss": 5.0}, {"epoch": 2, "nll_loss": 3.0}]), 3)
+    assert (ticks[0], ticks[-1]) == (3, 5)
