@@ -48,14 +48,14 @@ def by_onednn(dtype: torch.dtype) -> bool:
     return dtype is torch.bfloat16 or processor.mkl_is_slow()
 
 
+def _avoids_mkl(factor: Tensor) -> bool:
+    """Whether torch would give this product to MKL, and oneDNN is the faster."""
+    return factor.dtype is torch.float32 and factor.is_cpu and processor.mkl_is_slow()
+
+
 def matmul(left: Tensor, right: Tensor) -> Tensor:
     """`left @ right` for two matrices of one type, without gradient."""
-    if (
-        left.dtype is torch.float32
-        and left.is_cpu
-        and processor.mkl_is_slow()
-        and left.numel() * right.shape[1] >= SMALLEST_FOR_ONEDNN
-    ):
+    if _avoids_mkl(left) and left.numel() * right.shape[1] >= SMALLEST_FOR_ONEDNN:
         return torch.ops.mkldnn._linear_pointwise.default(left, right.t(), None, "none", [], "")
     return torch.mm(left, right)
 
@@ -73,7 +73,7 @@ def padded(values: Tensor, dtype: torch.dtype) -> Tensor:
 def weight_gradient(output_gradient: Tensor, inputs: Tensor) -> Tensor:
     """The gradient of W in `inputs @ W.T`. output_gradient: N x out; inputs: N x in. Returns out x in."""
     wide = output_gradient.shape[1] > inputs.shape[1]
-    if wide and inputs.dtype is torch.float32 and inputs.is_cpu and processor.mkl_is_slow():
+    if wide and _avoids_mkl(inputs):
         # oneDNN's float32 product copies a transposed left factor, so let that be the smaller one.
         return matmul(inputs.t(), output_gradient).t()
     return matmul(output_gradient.t(), inputs)
