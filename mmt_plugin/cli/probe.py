@@ -34,6 +34,9 @@ if TYPE_CHECKING:
 @click.option("--trials", type=click.IntRange(1, 1_000_000), default=1000, help="Of the permutation test.")
 @click.option("--seed", type=click.IntRange(0), default=1, help="Of the shuffles and the test.")
 @click.option("--beam", type=click.IntRange(1, 100), default=1, help="The beam's size.")
+@click.option(
+    "--max-length", type=click.IntRange(1, 10_000), default=200, help="Of a translation, in tokens."
+)
 @click.option("--meteor", is_flag=True, help="Score with METEOR too; see `mmt install-meteor`.")
 @click.option("--meteor-jar", metavar="FILE", help="meteor-1.5.jar. It implies --meteor.")
 @click.option("--device", metavar="NAME", help="cpu, cuda or cuda:N.  [default: cuda if there is one]")

@@ -7,11 +7,14 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import chain, islice
 
+import numpy as np
+
 from mmt_plugin.errors import InputError
+from mmt_plugin.evaluation import runaways
 from mmt_plugin.evaluation.comparison import Comparison, compare_systems
 from mmt_plugin.evaluation.hypotheses import SystemOutput, parse_output, remove_subword_marks
 from mmt_plugin.evaluation.meteor import Meteor, MeteorMissing
-from mmt_plugin.evaluation.metrics import tokenize_lines
+from mmt_plugin.evaluation.metrics import Score, tokenize_lines
 from mmt_plugin.evaluation.mismatch import find_mismatches, is_other_text, is_untokenised
 from mmt_plugin.evaluation.rare_words import count_words
 from mmt_plugin.evaluation.significance import RESAMPLES, SEED
@@ -81,7 +84,7 @@ def score_files(
         for block in chain([first], blocks):
             counts.update(count_words(tokenize_lines(block, tokenize, lowercase)))
         _check_coverage(counts, tokenize_lines(wanted[0], tokenize, lowercase), train_text)
-    return compare_systems(
+    comparison = compare_systems(
         systems,
         *wanted,
         tokenize=tokenize,
@@ -90,6 +93,20 @@ def score_files(
         training_counts=counts,
         resamples=resamples,
         seed=seed,
+    )
+    for system in comparison.systems:
+        if places := runaways.find_runaways(systems[system.name], *wanted):
+            _warn_of_runaways(system.name, places, system.scores["bleu"])
+    return comparison
+
+
+def _warn_of_runaways(name: str, places: list[int], bleu: Score) -> None:
+    others = np.delete(bleu.statistics, places, axis=0)
+    rest = f" The others alone score {bleu.from_totals(others.sum(axis=0)):.2f} BLEU." if len(others) else ""
+    logger.warning(
+        f"{name} has runaway translations ({runaways.DEFINITION}): {len(places):,} of "
+        f"{len(bleu.statistics):,}, such as sentence {places[0] + 1}.{rest} "
+        f"If the model repeats itself, give fairseq-generate {runaways.LENGTH_LIMIT}."
     )
 
 

@@ -45,6 +45,7 @@ def probe(
     trials: int = 1000,
     seed: int = 1,
     beam: int = 1,
+    max_length: int = MAX_LENGTH,
     meteor: bool = False,
     meteor_jar: PathLike | None = None,
     device: str | torch.device | None = None,
@@ -54,12 +55,13 @@ def probe(
     reference: its tokenised translations; by default its own target side, where `<unk>` never matches.
     masks: "colors", "words:FILE", "after:K" or "none"; each is probed besides the source of training.
     shuffles: how many times the pictures are swapped. trials: of the permutation test. seed: of both.
+    max_length: of a translation, in tokens.
     """
     if not (1 <= shuffles <= MAX_SHUFFLES and 1 <= trials <= MAX_TRIALS and seed >= 0):
         raise InputError(
             f"Give 1 to {MAX_SHUFFLES:,} --shuffles, 1 to {MAX_TRIALS:,} --trials and a --seed from 0."
         )
-    check_search(beam, MAX_LENGTH)
+    check_search(beam, max_length)
     model = LoadedModel(Checkpoint.read(checkpoint), device)
     dataset = _load_split(model, data, checkpoint, split, image_features, allow_missing_images)
     # From here on the probe decides which pictures the lines get.
@@ -90,7 +92,9 @@ def probe(
     conditions: list[Condition] = []
     with progress("Translating", len(maskings) * len(choices) * len(dataset)) as advance:
         for masking, hidden in maskings.items():
-            runs = [_translate(model, dataset, masking, choice, beam, advance) for choice in choices]
+            runs = [
+                _translate(model, dataset, masking, choice, beam, max_length, advance) for choice in choices
+            ]
             if reference is not None and dataset.tgt is None and not conditions:
                 check_prepared_alike(runs[0], references, "the model's output", reference)
             # Where the model can't see the picture, its one run stands for every choice of pictures.
@@ -105,7 +109,13 @@ def probe(
         conditions=conditions,
         retrieval=retrieval,
         signatures=judge.signatures,
-        settings={"beam": beam, "shuffles": shuffles, "trials": trials, "seed": seed},
+        settings={
+            "beam": beam,
+            "max_length": max_length,
+            "shuffles": shuffles,
+            "trials": trials,
+            "seed": seed,
+        },
     )
 
 
@@ -173,11 +183,12 @@ def _translate(
     masking: Masking | None,
     pictures: StoredPictures | None,
     beam: int,
+    max_length: int,
     advance: Callable[[float], None],
 ) -> list[str]:
     dataset.masking, dataset.pictures = masking, pictures
     translations = [""] * len(dataset)
-    for found in model.decode(dataset, beam, MAX_LENGTH):
+    for found in model.decode(dataset, beam, max_length):
         translations[found.line] = model.as_words(model.target_tokens(found.tokens))
         advance(1)
     return translations

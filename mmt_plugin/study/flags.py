@@ -93,6 +93,7 @@ PROBING: dict[str, Reader] = {
     "trials": _count,
     "seed": _count_from_zero,
     "beam": _count,
+    "max-length": _count,
     "meteor": Node.switch,
 }
 

@@ -57,6 +57,13 @@ def test_a_model_that_translates_from_text_alone_does_not(mmt, toy, trained, arc
     assert (found["retrieval"] is None) == (arch == "nmt_gru")
 
 
+def test_max_length_cuts_every_translation(toy, trained):
+    findings = probe(toy.data, trained("doubly_attentive_gru"), max_length=1, **QUICK)
+    outcomes = [outcome for c in findings.conditions for outcome in (c.right, c.shuffled, c.none)]
+    assert {len(line.split()) for outcome in outcomes for run in outcome.translations for line in run} == {1}
+    assert findings.settings["max_length"] == 1
+
+
 def test_the_report_ends_with_the_verdict(mmt, toy, trained):
     lines = mmt("probe", toy.data, "--checkpoint", trained("vagnet_gru"), "--trials", 50).stdout.splitlines()
     assert lines[-1] == probe(toy.data, trained("vagnet_gru"), trials=50).verdict

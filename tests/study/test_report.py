@@ -165,6 +165,18 @@ def test_a_study_without_any_scores_shows_its_curves(copy):
     assert report.files[-1].read_text().count("<img") == 2
 
 
+def test_systems_with_runaway_translations_are_named(copy, mmt, report):
+    assert "Runaway" not in report.markdown
+    output = file_of(copy, "nmt_gru.mine.abtt.seed-2", "*.out")
+    first, *rest = output.read_text().splitlines(keepends=True)
+    output.write_text("".join([first.rstrip() + " de1" * 200 + "\n", *rest]))
+    references = read_results(copy).tests[0].references
+    (copy / "reference").write_text("\n".join(references))
+    scored = mmt("score", output, "--reference", copy / "reference", "--no-meteor", "--json")
+    file_of(copy, "nmt_gru.mine.abtt.seed-2", "*.score.????????????.json").write_text(scored.stdout)
+    assert f"the BLEU of nmt_gru mine abtt (1 of {2 * len(references)})." in write_report(copy).markdown
+
+
 def test_edited_translations_give_no_wrong_figure(copy, mmt):
     output = file_of(copy, "nmt_gru.random.seed-1", "*.out")
     output.write_text(output.read_text().replace("falsch", "de1"))

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass, fields
 from typing import Any
 
+from mmt_plugin.evaluation import runaways
 from mmt_plugin.evaluation.metrics import METRIC_TITLES
 from mmt_plugin.evaluation.significance import RESAMPLES
 from mmt_plugin.study.report.results import Results
@@ -100,7 +101,21 @@ def _notes(table: Table, baseline: str) -> list[str]:
             f"single seed. It covers the choice of test sentences ({RESAMPLES:,} paired "
             "resamples); another seed may reverse the result."
         )
+    if counts := _runaway_counts(table):
+        notes.append(
+            f"Runaway translations ({runaways.DEFINITION}) lower the BLEU of {', '.join(counts)}. "
+            "max-len-a and max-len-b under 'decoding' limit their length, with no new training."
+        )
     return notes + [f"{METRIC_TITLES[metric]}: {signature}" for metric, signature in table.signatures.items()]
+
+
+def _runaway_counts(table: Table) -> list[str]:
+    test, counts = table.test, []
+    for row in table.rows:
+        texts = [run.tests[test.name].translations for run in row.runs]
+        if count := sum(len(runaways.find_runaways(text, test.references)) for text in texts):
+            counts.append(f"{row.architecture} {row.embedding} ({count:,} of {sum(map(len, texts)):,})")
+    return counts
 
 
 def progress_note(results: Results) -> str:
