@@ -15,6 +15,11 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 ROOT = Path(__file__).parent.parent
 
 
+def pytest_make_parametrize_id(val, argname):
+    """Keep bytes out of test names. All workers must collect the same names, and archives hold the time."""
+    return argname if isinstance(val, bytes) else None
+
+
 @pytest.fixture(scope="session")
 def real_data():
     folder = Path(os.environ.get("MMT_DATA", ROOT.parent / "shared" / "data"))
