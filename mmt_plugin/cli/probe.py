@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from mmt_plugin.cli import decoding_options
 from mmt_plugin.cli.output import print_json, print_table
 
 if TYPE_CHECKING:
@@ -13,7 +14,7 @@ if TYPE_CHECKING:
 
 @click.command()
 @click.argument("data")
-@click.option("--checkpoint", metavar="FILE", required=True, help="From fairseq-train or `mmt export`.")
+@decoding_options.checkpoint
 @click.option("--split", metavar="NAME", default="test", help="The split of DATA to translate.")
 @click.option(
     "--reference", metavar="FILE", help="Its tokenised translations.  [default: the split's own target side]"
@@ -33,13 +34,11 @@ if TYPE_CHECKING:
 )
 @click.option("--trials", type=click.IntRange(1, 1_000_000), default=1000, help="Of the permutation test.")
 @click.option("--seed", type=click.IntRange(0), default=1, help="Of the shuffles and the test.")
-@click.option("--beam", type=click.IntRange(1, 100), default=1, help="The beam's size.")
-@click.option(
-    "--max-length", type=click.IntRange(1, 10_000), default=200, help="Of a translation, in tokens."
-)
+@decoding_options.beam
+@decoding_options.max_length
 @click.option("--meteor", is_flag=True, help="Score with METEOR too; see `mmt install-meteor`.")
 @click.option("--meteor-jar", metavar="FILE", help="meteor-1.5.jar. It implies --meteor.")
-@click.option("--device", metavar="NAME", help="cpu, cuda or cuda:N.  [default: cuda if there is one]")
+@decoding_options.device
 @click.option("--json", "as_json", is_flag=True, help="Print JSON for programs.")
 def probe(data: str, checkpoint: str, as_json: bool, **settings: Any) -> None:
     """Find out whether a model uses the picture.

@@ -6,6 +6,7 @@ from typing import Any
 
 import click
 
+from mmt_plugin.cli import decoding_options
 from mmt_plugin.errors import InputError
 from mmt_plugin.files import refuse_overwriting, write_text
 
@@ -14,7 +15,7 @@ MAX_PLOTS = 1000
 
 @click.command()
 @click.argument("text", required=False)
-@click.option("--checkpoint", metavar="FILE", required=True, help="From fairseq-train or `mmt export`.")
+@decoding_options.checkpoint
 @click.option("--image", metavar="FILE", help="TEXT's picture.")
 @click.option("--input", "source", metavar="FILE", help="Lines of text<TAB>picture; - is standard input.")
 @click.option(
@@ -34,10 +35,8 @@ MAX_PLOTS = 1000
     help="Draw the attention: .png, .svg or .pdf. Several lines give FILE-1.png and so on.",
 )
 @click.option("--replace-unknown", is_flag=True, help="Copy the attended source word in place of <unk>.")
-@click.option("--beam", type=click.IntRange(1, 100), default=1, help="The beam's size.")
-@click.option(
-    "--max-length", type=click.IntRange(1, 10_000), default=200, help="Of a translation, in tokens."
-)
+@decoding_options.beam
+@decoding_options.max_length
 @click.option("--pretokenized", is_flag=True, help="The text is tokenised already, and the result stays so.")
 @click.option("--detokenize/--no-detokenize", default=True, help="Turn the result into running text.")
 @click.option("--tokenizer", type=click.Choice(["moses", "none"]), help="[default: as in training]")
@@ -47,7 +46,7 @@ MAX_PLOTS = 1000
 @click.option(
     "--mask-source", metavar="MASK", help="colors, words:FILE, after:K or none.  [default: as in training]"
 )
-@click.option("--device", metavar="NAME", help="cpu, cuda or cuda:N.  [default: cuda if there is one]")
+@decoding_options.device
 @click.option("--json", "as_json", is_flag=True, help="Print JSON for programs, with tokens and scores.")
 def translate(
     text: str | None,
