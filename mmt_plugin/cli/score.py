@@ -112,6 +112,7 @@ def score(
 
 def _print_scores(comparison: "Comparison") -> None:
     from mmt_plugin.evaluation.metrics import METRIC_TITLES
+    from mmt_plugin.evaluation.significance import P_VALUE_CAVEAT
 
     header = ["system"]
     for metric in comparison.signatures:
@@ -131,7 +132,7 @@ def _print_scores(comparison: "Comparison") -> None:
         click.echo(
             f"± is half the 95% interval. p is against the first system; * marks p < {SIGNIFICANCE_LEVEL}.\n"
             f"Paired bootstrap: {comparison.resamples:,} resamples of {comparison.sentences:,} sentences, "
-            f"seed {comparison.seed}."
+            f"seed {comparison.seed}.\n{P_VALUE_CAVEAT}"
         )
     for metric, signature in comparison.signatures.items():
         click.echo(f"{METRIC_TITLES[metric]:<7}{signature}")

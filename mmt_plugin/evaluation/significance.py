@@ -12,6 +12,7 @@ from mmt_plugin.evaluation.metrics import Score
 RESAMPLES = 1000
 SEED = 12345
 MAX_RESAMPLES = 1_000_000
+P_VALUE_CAVEAT = "p is sacreBLEU's, about half of a two-sided one: for a 5% risk, ask for p < 0.025."
 
 
 @dataclass(frozen=True)
@@ -32,8 +33,9 @@ class Estimate:
 def paired_bootstrap(scores: Sequence[Score], resamples: int = RESAMPLES, seed: int = SEED) -> list[Estimate]:
     """An estimate for each of `scores`, which are by one metric on the same sentences.
 
-    The first is the baseline and has no p-value. The test is two-sided. Its results are those of
-    `sacrebleu --paired-bs`, except that a system that scores as the baseline does in every resample gets 1.
+    The first is the baseline and has no p-value. The results are those of `sacrebleu --paired-bs`, except
+    that a system that scores as the baseline does in every resample gets 1. A loss counts as a gain does, but
+    only one tail is summed, so a small p-value is about half of a two-sided one.
     """
     if not 1 <= resamples <= MAX_RESAMPLES:
         raise InputError(f"{resamples:,} resamples were asked for. Give from 1 to {MAX_RESAMPLES:,}.")

@@ -1,10 +1,11 @@
 import math
 
+import numpy as np
 import pytest
 import sacrebleu
 
 from mmt_plugin.errors import InputError
-from mmt_plugin.evaluation.metrics import bleu, chrf
+from mmt_plugin.evaluation.metrics import Score, bleu, chrf
 from mmt_plugin.evaluation.significance import paired_bootstrap
 
 
@@ -37,6 +38,18 @@ def test_identical_systems_get_p_of_one(references, perturb):
     baseline, same, perfect = paired_bootstrap([score, score, bleu(references, references)], 99)
     assert (baseline.p_value, same.p_value, perfect.p_value) == (None, 1, 0.01)
     assert same.low == baseline.low < score.value < baseline.high == same.high
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_a_small_p_is_half_of_a_two_sided_one(sign):
+    def mean_of(values):
+        statistics = np.column_stack([values, np.ones(len(values))])
+        return Score("bleu", values.mean(), "", statistics, lambda totals: totals[0] / totals[1])
+
+    # The mean is 1.96 standard errors from 0, where a two-sided test gives 0.05.
+    differences = np.tile([-1.0, 1.0], 200) + sign * 1.96 / math.sqrt(400)
+    _, estimate = paired_bootstrap([mean_of(np.zeros(400)), mean_of(differences)], 10_000)
+    assert estimate.p_value == pytest.approx(0.025, abs=0.007)
 
 
 def test_scores_of_other_kinds_are_not_compared(references):

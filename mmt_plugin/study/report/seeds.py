@@ -23,7 +23,7 @@ _Z_95 = 1.959964
 
 @dataclass(frozen=True)
 class Significance:
-    """A two-sided p-value, and the variation that it covers: SENTENCES or SEEDS_AND_SENTENCES."""
+    """A p-value, and the variation that it covers: SENTENCES or SEEDS_AND_SENTENCES."""
 
     p_value: float
     covers: str
@@ -40,7 +40,7 @@ def interval(seeds: Sequence[Score]) -> tuple[float, float]:
 
 
 def significance(system: Sequence[Score], baseline: Sequence[Score]) -> Significance:
-    """Do the two means differ? For two single runs the p-value is `mmt score`'s."""
+    """Do the two means differ? The p-value is two-sided, but for two single runs it is `mmt score`'s."""
     if len(system) == len(baseline) == 1:
         p_value = paired_bootstrap([baseline[0], system[0]])[1].p_value
         assert p_value is not None

@@ -10,7 +10,7 @@ from typing import Any
 
 from mmt_plugin.evaluation import runaways
 from mmt_plugin.evaluation.metrics import METRIC_TITLES
-from mmt_plugin.evaluation.significance import RESAMPLES
+from mmt_plugin.evaluation.significance import P_VALUE_CAVEAT, RESAMPLES
 from mmt_plugin.study.report.results import Results
 from mmt_plugin.study.report.seeds import SEEDS_AND_SENTENCES, SENTENCES
 from mmt_plugin.study.report.summary import Figures, Row, Table
@@ -88,7 +88,7 @@ def _notes(table: Table, baseline: str) -> list[str]:
         same = "embeddings" if any(row.architecture == baseline for row in table.rows) else "architecture"
         notes.append(
             f"Gain is over {baseline} with the same {same}. An asterisk marks p < {SIGNIFICANCE_LEVEL}, "
-            "two-sided and not corrected for the number of comparisons."
+            "for a gain or a loss, not corrected for the number of comparisons."
         )
     if SEEDS_AND_SENTENCES in covered:
         notes.append(
@@ -99,7 +99,7 @@ def _notes(table: Table, baseline: str) -> list[str]:
         notes.append(
             f"A p-value with {DAGGER} does not cover the variation between seeds, as one side or both have a "
             f"single seed. It covers the choice of test sentences ({RESAMPLES:,} paired "
-            "resamples); another seed may reverse the result."
+            f"resamples); another seed may reverse the result. With one seed on each side, {P_VALUE_CAVEAT}"
         )
     if counts := _runaway_counts(table):
         notes.append(
