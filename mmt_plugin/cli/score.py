@@ -8,12 +8,12 @@ import click
 from mmt_plugin.cli.output import print_json, print_table
 from mmt_plugin.errors import InputError
 from mmt_plugin.evaluation.hypotheses import SUBWORD_KINDS
+from mmt_plugin.evaluation.level import SIGNIFICANCE_LEVEL
 
 if TYPE_CHECKING:
     from mmt_plugin.evaluation.comparison import Comparison
 
 DEFAULT_PLOT = "word-f1.png"
-SIGNIFICANCE_LEVEL = 0.05
 
 
 class _ScoreCommand(click.Command):

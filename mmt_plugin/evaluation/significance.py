@@ -7,12 +7,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mmt_plugin.errors import InputError
+from mmt_plugin.evaluation.level import SIGNIFICANCE_LEVEL
 from mmt_plugin.evaluation.metrics import Score
 
 RESAMPLES = 1000
 SEED = 12345
 MAX_RESAMPLES = 1_000_000
-P_VALUE_CAVEAT = "p is sacreBLEU's, about half of a two-sided one: for a 5% risk, ask for p < 0.025."
+P_VALUE_CAVEAT = (
+    "p is sacreBLEU's, about half of a two-sided one: "
+    f"for a {SIGNIFICANCE_LEVEL:.0%} risk, ask for p < {SIGNIFICANCE_LEVEL / 2}."
+)
 
 
 @dataclass(frozen=True)

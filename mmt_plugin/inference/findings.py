@@ -4,11 +4,11 @@ import math
 from dataclasses import dataclass, field
 from typing import Any
 
+from mmt_plugin.evaluation.level import SIGNIFICANCE_LEVEL
 from mmt_plugin.evaluation.metrics import METRIC_TITLES
 from mmt_plugin.inference.retrieval import Retrieval
 
 FORMAT_VERSION = 1
-SIGNIFICANCE_LEVEL = 0.05
 WHOLE_SOURCE = "none"
 
 

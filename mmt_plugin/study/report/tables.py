@@ -9,13 +9,13 @@ from dataclasses import asdict, dataclass, fields
 from typing import Any
 
 from mmt_plugin.evaluation import runaways
+from mmt_plugin.evaluation.level import SIGNIFICANCE_LEVEL
 from mmt_plugin.evaluation.metrics import METRIC_TITLES
 from mmt_plugin.evaluation.significance import P_VALUE_CAVEAT, RESAMPLES
 from mmt_plugin.study.report.results import Results
 from mmt_plugin.study.report.seeds import SEEDS_AND_SENTENCES, SENTENCES
 from mmt_plugin.study.report.summary import Figures, Row, Table
 
-SIGNIFICANCE_LEVEL = 0.05
 DAGGER = "†"
 _ROW_KEYS = ("test", "pair", "architecture", "embedding", "seeds", "planned_seeds", "metric", "baseline")
 _SHRINK_TO_FIT = r"\resizebox{\ifdim\width>\textwidth\textwidth\else\width\fi}{!}{%"
