@@ -1,5 +1,6 @@
 from xml.etree import ElementTree
 
+from mmt_plugin.evaluation.rare_words import WordBucket
 from mmt_plugin.study.report import plots
 from mmt_plugin.study.report.results import Run
 
@@ -37,3 +38,21 @@ def test_a_flat_curve_is_not_shrunk():
 def test_a_run_without_validation_bleu_shows_its_loss():
     ticks = vertical_ticks(curves(random=[{"epoch": 1, "nll_loss": 5.0}, {"epoch": 2, "nll_loss": 3.0}]), 3)
     assert (ticks[0], ticks[-1]) == (3, 5)
+
+
+def rare_words(baselines):
+    systems = {"glove": [WordBucket("1", 3, 10, 10), WordBucket("2", 8, 10, 10)]}
+    return ElementTree.fromstring(plots.rare_words(systems, baselines, 1, plots.colours_for(["glove"])))
+
+
+def test_the_gain_in_rare_words_is_over_the_baseline():
+    image = rare_words({"glove": [WordBucket("1", 1, 10, 10), WordBucket("2", 9, 10, 10)]})
+    gains = vertical_ticks(image, 2)
+    assert (gains[0], gains[-1]) == (-10, 20)
+
+
+def test_without_a_baseline_there_is_no_empty_plot_of_gains():
+    image = rare_words({})
+    scores = vertical_ticks(image, 1)
+    assert (scores[0], scores[-1]) == (30, 80)
+    assert image.find(".//*[@id='axes_2']") is None

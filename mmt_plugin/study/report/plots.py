@@ -41,7 +41,7 @@ def _panels(image: io.BytesIO, count: int) -> Iterator[Sequence[Axes]]:
         }
     ):
         figure = Figure(figsize=(11, 3.4), layout="constrained")
-        panels = figure.subplots(1, count)
+        panels = figure.subplots(1, count, squeeze=False)[0]
         yield panels
         for axes in panels:
             axes.grid(alpha=0.25)
@@ -89,12 +89,13 @@ def rare_words(
 ) -> bytes:
     """Word F1 by training frequency, and each system's gain over its baseline, which is small beside it.
 
-    The first system's counts are the sum over `seeds` runs.
+    The first system's counts are the sum over `seeds` runs. Without any baseline the gain is left out.
     """
     image = io.BytesIO()
     first = next(iter(systems.values()))
     places = range(len(first))
-    with _panels(image, 2) as panels:
+    labels = ["Word F1", "Gain in word F1"] if baselines else ["Word F1"]
+    with _panels(image, len(labels)) as panels:
         for name, buckets in systems.items():
             panels[0].plot(places, _f1(buckets), ".-", color=colours[name], linewidth=1.2, label=name)
             if name in baselines:
@@ -102,8 +103,9 @@ def rare_words(
                     ours - theirs for ours, theirs in zip(_f1(buckets), _f1(baselines[name]), strict=True)
                 ]
                 panels[1].plot(places, gains, ".-", color=colours[name], linewidth=1.2)
-        panels[1].axhline(0, color="black", linewidth=1.2)
-        for axes, label in zip(panels, ("Word F1", "Gain in word F1"), strict=True):
+        if baselines:
+            panels[1].axhline(0, color="black", linewidth=1.2)
+        for axes, label in zip(panels, labels, strict=True):
             axes.set_xticks(
                 places, [f"{row.label}\n({row.reference_tokens // seeds:,})" for row in first], fontsize=7.5
             )
