@@ -30,6 +30,14 @@ def test_the_close_up_shows_where_systems_end():
     assert (close_up[0], close_up[-1]) == (33, 37)
 
 
+def test_of_equal_scores_the_dot_marks_the_last():
+    axes = curves(random=epochs(1.0, 3.0, 3.0, 2.0)).find(".//*[@id='axes_1']")
+    ticks = (part for part in axes.iter() if part.get("id", "").startswith("xtick"))
+    places = {"".join(tick.itertext()).strip(): tick.find(".//{*}use").get("x") for tick in ticks}
+    (dot,) = axes.findall("./{*}g/{*}g[@clip-path]/{*}use")
+    assert dot.get("x") == places["3"]
+
+
 def test_a_flat_curve_is_not_shrunk():
     image = curves(random=epochs(0.5, 1.0, 1.5))
     assert vertical_ticks(image, 2) == vertical_ticks(image, 1)

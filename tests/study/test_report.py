@@ -166,6 +166,27 @@ def test_a_study_without_any_scores_shows_its_curves(copy):
     assert report.files[-1].read_text().count("<img") == 2
 
 
+@pytest.mark.parametrize(
+    ("metric", "bleu", "shown"),
+    [
+        ("bleu", [20.0, 32.21, 32.21, 31.0], ["4", "3", "32.21"]),
+        ("loss", [20.0, 30.0, 32.21, 31.0], ["4", "2", "30.00"]),
+        ("loss", [None] * 4, ["4", "2", ""]),
+    ],
+    ids=["the last of equals", "chosen by the loss", "without BLEU"],
+)
+def test_the_best_epoch_is_that_of_the_best_checkpoint(copy, metric, bleu, shown):
+    validations = [
+        {"epoch": epoch, "loss": loss, "bleu": score}
+        for epoch, loss, score in zip([1, 2, 3, 4], [5.0, 2.0, 3.0, 4.0], bleu, strict=True)
+    ]
+    history = file_of(copy, "nmt_gru.random.seed-1", "history.json")
+    history.write_text(json.dumps({"format_version": 1, "metric": metric, "validations": validations}))
+    page = write_report(copy).files[-1].read_text()
+    row = page.split(f"{history.parent.name}</code>")[-1].split("</tr>")[0]
+    assert re.findall('<td class="figure">(.*)</td>', row) == shown
+
+
 def test_systems_with_runaway_translations_are_named(copy, mmt, report):
     assert "Runaway" not in report.markdown
     output = file_of(copy, "nmt_gru.mine.abtt.seed-2", "*.out")

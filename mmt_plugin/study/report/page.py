@@ -32,7 +32,6 @@ def as_html(
         curves=list(_curves(results.runs, colours)),
         rare_words=[plot for table in tables for plot in _rare_words(table, results.scoring, colours)],
         contrasts=[(table.test, found) for table in tables if (found := _contrasts(table))],
-        best_of=_best_validation,
     )
 
 
@@ -75,9 +74,3 @@ def _contrasts(table: Table) -> list[differences.Contrast]:
         for row in table.rows
         if row.runs and row.baseline
     ]
-
-
-def _best_validation(run: Run) -> dict[str, float] | None:
-    return max(
-        (row for row in run.history if row.get("bleu") is not None), key=lambda row: row["bleu"], default=None
-    )

@@ -57,7 +57,7 @@ def learning_curves(runs: Sequence[Run], colours: Mapping[str, Colour]) -> bytes
     """Validation BLEU, its highest points and the loss by epoch. A dot marks each run's best value."""
     image = io.BytesIO()
     with _panels(image, 3) as panels:
-        for axes, key, best in zip(panels, ("bleu", "bleu", "nll_loss"), (max, max, min), strict=True):
+        for axes, key in zip(panels, ("bleu", "bleu", "nll_loss"), strict=True):
             for run in runs:
                 points = [(row["epoch"], row[key]) for row in run.history if row.get(key) is not None]
                 colour = colours[run.embedding]
@@ -68,8 +68,8 @@ def learning_curves(runs: Sequence[Run], colours: Mapping[str, Colour]) -> bytes
                     linewidth=1.2,
                     label=run.embedding,
                 )
-                if points:
-                    axes.plot(*best(points, key=lambda point: point[1]), "o", color=colour, markersize=4)
+                if best := run.best_validation(key):
+                    axes.plot(best["epoch"], best[key], "o", color=colour, markersize=4)
             axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
         whole, close_up, loss = panels
         whole.set(xlabel="Epoch", ylabel="Validation BLEU")

@@ -29,7 +29,8 @@ class Scored:
 class Run:
     """One cell. `state` is finished, running, failed, interrupted or waiting; `note` explains a failure.
 
-    `history` holds its validations so far. `tests` and `probes` hold the test sets that are done.
+    `history` holds its validations so far, of which `metric` picks the checkpoint that is decoded.
+    `tests` and `probes` hold the test sets that are done.
     """
 
     name: str
@@ -43,6 +44,12 @@ class Run:
     history: list[dict[str, float]]
     tests: dict[str, Scored]
     probes: dict[str, dict[str, Any]]
+    metric: str = "bleu"
+
+    def best_validation(self, metric: str) -> dict[str, float] | None:
+        """The one with the highest BLEU or the lowest loss. Of equals, fairseq keeps the last."""
+        scored = [row for row in reversed(self.history) if row.get(metric) is not None]
+        return (max if metric == "bleu" else min)(scored, key=lambda row: row[metric], default=None)
 
 
 @dataclass(frozen=True)
@@ -113,9 +120,10 @@ def _run(
             probes[name] = read_record(folder / steps["probe"]["output"])
         whole = whole and name in scored and (name in probes or not steps["probe"])
     state, note = ("finished", "") if whole else ("failed", damage) if damage else _state(folder, cell)
-    history = read_record(folder / cell["folder"] / "history.json").get("validations", [])
+    training = read_record(folder / cell["folder"] / "history.json")
+    history, metric = training.get("validations", []), training.get("metric", "bleu")
     labels = {key: cell[key] for key in ("name", "pair", "architecture", "embedding", "seed", "folder")}
-    return Run(**labels, state=state, note=note, history=history, tests=scored, probes=probes)
+    return Run(**labels, state=state, note=note, history=history, tests=scored, probes=probes, metric=metric)
 
 
 def _scored(folder: Path, steps: dict[str, Any], test: TestSet, remove_bpe: str | None) -> Scored:
