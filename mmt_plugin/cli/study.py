@@ -10,9 +10,11 @@ import click
 from mmt_plugin.cli.output import print_json, print_table
 
 if TYPE_CHECKING:
+    from mmt_plugin.study.log_warnings import StepWarning
     from mmt_plugin.study.run import StudyResult
 
 LOG_LINES = 12
+MAX_WARNINGS = 20
 
 
 @click.group()
@@ -82,6 +84,7 @@ def run(file: str, output: str | None, dry_run: bool, as_json: bool, **settings:
         print_json(json.loads(json.dumps(dataclasses.asdict(result), default=str)))
     else:
         _print_scores(result)
+    _print_warnings(result)
     if _print_failures(result):
         raise SystemExit(1)
     click.echo(f"For tables and plots: mmt study report {result.folder}", err=True)
@@ -132,6 +135,17 @@ def _print_scores(result: "StudyResult") -> None:
         if cell.failures:
             rows.append([cell.name, "failed", "", "", ""])
     print_table(["cell", "test set", "BLEU", "chrF", "METEOR"], rows, text_columns=2)
+
+
+def _print_warnings(result: "StudyResult") -> None:
+    by_message: dict[str, list[StepWarning]] = {}
+    for warning in dict.fromkeys(warning for cell in result.cells for warning in cell.warnings):
+        by_message.setdefault(warning.message, []).append(warning)
+    for first, *others in list(by_message.values())[:MAX_WARNINGS]:
+        more = f" and {len(others)} more" if others else ""
+        click.echo(f"Warning: {first.message}\n  From {first.step}{more}. Log: {first.log}", err=True)
+    if len(by_message) > MAX_WARNINGS:
+        click.echo(f"These are {MAX_WARNINGS} of {len(by_message)} warnings. --json lists all.", err=True)
 
 
 def _print_failures(result: "StudyResult") -> bool:

@@ -1,16 +1,18 @@
 """Running a study: `run_study`, and `study_commands` for what it would do."""
 
 import fnmatch
+import functools
 import logging
 import os
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from mmt_plugin.errors import InputError
 from mmt_plugin.files import PathLike
 from mmt_plugin.study import checks, machine
 from mmt_plugin.study.local import run_steps
+from mmt_plugin.study.log_warnings import StepWarning, warnings_of
 from mmt_plugin.study.manifest import write_manifest
 from mmt_plugin.study.plan import CellPlan, Planner
 from mmt_plugin.study.settings import Study
@@ -31,12 +33,16 @@ class Failure:
 
 @dataclass(frozen=True)
 class CellResult:
-    """`scores` holds bleu, chrf and meteor by test set. A cell without `failures` is whole."""
+    """`scores` holds bleu, chrf and meteor by test set. A cell without `failures` is whole.
+
+    `warnings` are those of all the steps that lead to its results, whichever run did them.
+    """
 
     name: str
     folder: Path
     scores: dict[str, dict[str, float | None]]
     failures: list[Failure]
+    warnings: list[StepWarning] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -105,7 +111,8 @@ def run_study(
         failures = slurm.run_on_slurm(steps, work.study.slurm, jobs, folder)
     else:
         failures = run_steps(steps, machine.job_environments(jobs or 1, work.planner.threads), folder)
-    return StudyResult(folder, [_result(plan, failures) for plan in work.chosen])
+    read_warnings = functools.cache(warnings_of)  # cells share steps
+    return StudyResult(folder, [_result(plan, failures, read_warnings) for plan in work.chosen])
 
 
 def _plan(
@@ -144,7 +151,9 @@ def _plan(
     return _Work(study, planner, plans, chosen, steps)
 
 
-def _result(plan: CellPlan, failures: dict[Step, str]) -> CellResult:
+def _result(
+    plan: CellPlan, failures: dict[Step, str], read_warnings: Callable[[Step], list[StepWarning]]
+) -> CellResult:
     scores = {}
     for name, test in plan.tests.items():
         if test.score.is_done():
@@ -154,4 +163,6 @@ def _result(plan: CellPlan, failures: dict[Step, str]) -> CellResult:
     failed = [Failure(step.name, failures[step], step.log) for step in left if step in failures]
     if left and not failed:
         failed = [Failure(left[0].name, "it did not run", left[0].log)]
-    return CellResult(plan.cell.name, plan.train.folder, scores, failed)
+    steps = dict.fromkeys(step for goal in plan.goals for step in goal.with_needs())
+    warnings = [warning for step in steps for warning in read_warnings(step)]
+    return CellResult(plan.cell.name, plan.train.folder, scores, failed, warnings)

@@ -1,7 +1,8 @@
 """Quick stand-ins for the programs that a study runs. Each result follows from all that the program read.
 
 Files in the folder $STAND_IN steer them: a command that holds the text of `fail` fails, and one that holds
-the text of `hold` stops halfway for as long as that file is there. `calls` lists what ran.
+the text of `hold` stops halfway for as long as that file is there. One that holds the text of `warn` warns.
+`calls` lists what ran.
 """
 
 import json
@@ -49,8 +50,18 @@ def is_named_in(name):
         return False
 
 
+def warn():
+    print("module.py:1: FutureWarning: not for users", file=sys.stderr)
+    if WORDS[0] == "mmt":
+        print(f"Warning: Odd {WORDS[1]}.", file=sys.stderr)
+    else:
+        print(f"2020-01-02 03:04:05 | WARNING | mmt_plugin.tasks | Odd {WORDS[0]}.", flush=True)
+
+
 def halfway():
     sys.stdout.flush()
+    if is_named_in("warn"):
+        warn()
     if is_named_in("fail"):
         sys.exit("The stand-in was told to fail.")
     if is_named_in("hold"):
