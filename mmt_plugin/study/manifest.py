@@ -36,9 +36,7 @@ def write_manifest(folder: Path, study: Study, plans: Sequence[CellPlan], scorin
             "seed": plan.cell.seed,
             "folder": relative(plan.train.folder),
             "training_target": relative(plan.training_text.copies["target"]),
-            "steps": [
-                relative(step.stem) for step in dict.fromkeys(s for g in plan.goals for s in g.with_needs())
-            ],
+            "steps": [relative(step.stem) for step in plan.steps],
             "tests": {
                 name: {
                     "source": relative(test.text.copies["source"]),

@@ -35,6 +35,11 @@ class CellPlan:
         probes = [test.probe for test in tests if test.probe]
         return [*(step for test in tests for step in (test.decode, test.score)), *probes]
 
+    @property
+    def steps(self) -> list[Step]:
+        """The goals and all that lead to them, finished or not, each once."""
+        return list(dict.fromkeys(step for goal in self.goals for step in goal.with_needs()))
+
 
 class Planner(TrainingPlanner):
     """No step of training needs one of these, which is why a new test set never retrains."""

@@ -163,6 +163,5 @@ def _result(
     failed = [Failure(step.name, failures[step], step.log) for step in left if step in failures]
     if left and not failed:
         failed = [Failure(left[0].name, "it did not run", left[0].log)]
-    steps = dict.fromkeys(step for goal in plan.goals for step in goal.with_needs())
-    warnings = [warning for step in steps for warning in read_warnings(step)]
+    warnings = [warning for step in plan.steps for warning in read_warnings(step)]
     return CellResult(plan.cell.name, plan.train.folder, scores, failed, warnings)
