@@ -1,7 +1,10 @@
+import numpy as np
 import pytest
 import torch
+from PIL import Image
 from torch.testing import assert_close
 
+from mmt_plugin.features.backbone import Backbone
 from mmt_plugin.modules.packing import Packing
 from tests.forked import run
 from tests.models.small import batch_of, loss_and_gradients, small_model, some_lines
@@ -23,9 +26,10 @@ def test_the_step_loop_never_waits_for_the_device(arch):
     source = model.encoder.forward_torchscript(inputs).source
     packing = Packing(inputs["prev_output_tokens"] != 1)
     words = model.decoder.embed_tokens(packing.pack(inputs["prev_output_tokens"]))
+    tokens = torch.arange(len(words), device="cuda")
     torch.cuda.set_sync_debug_mode("error")
     try:
-        outputs, _ = model.decoder.recurrence(words, packing, source)
+        outputs, _ = model.decoder.recurrence(words, tokens, packing, source)
         (gradient,) = torch.autograd.grad(outputs.sum(), words)
     finally:
         torch.cuda.set_sync_debug_mode("default")
@@ -41,3 +45,18 @@ def test_training_and_decoding(toy, tmp_path, arch, flags):
         result = run("generate", toy.data, "--path", tmp_path / "checkpoint_best.pt", "--beam", beam, *flags)
         nouns = [line.split()[0] for line in toy.text("test", "de")]
         assert [line.split()[0] for line in result.translations] == nouns
+
+
+@pytest.mark.parametrize("arch", ARCHITECTURES)
+def test_a_checkpoint_from_the_gpu_translates_alike_on_the_cpu(toy, trained, arch):
+    on_gpu, on_cpu = (run("generate", toy.data, "--path", trained(arch), *flags) for flags in ([], ["--cpu"]))
+    assert on_gpu.translations == on_cpu.translations
+    assert on_gpu.scores == pytest.approx(on_cpu.scores, abs=1e-4)
+
+
+def test_image_features_equal_the_cpus():
+    pictures = [Image.fromarray(np.random.default_rng(0).integers(0, 256, (44, 60, 3), dtype=np.uint8))]
+    on_gpu, on_cpu = (
+        Backbone("resnet18", "random:1", device=name).features(pictures) for name in ("cuda", "cpu")
+    )
+    assert_close(on_gpu, on_cpu, rtol=2e-3, atol=1e-3)
