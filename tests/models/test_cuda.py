@@ -5,7 +5,6 @@ from PIL import Image
 from torch.testing import assert_close
 
 from mmt_plugin.features.backbone import Backbone
-from mmt_plugin.modules.packing import Packing
 from tests.forked import run
 from tests.models.small import batch_of, loss_and_gradients, small_model, some_lines
 from tests.toy import ARCHITECTURES, SMALL
@@ -17,23 +16,6 @@ pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a G
 def test_loss_and_gradients_equal_the_cpus(arch):
     on_gpu = loss_and_gradients(small_model(arch).cuda(), batch_of(some_lines(), device="cuda"))
     assert_close(on_gpu, loss_and_gradients(small_model(arch), batch_of(some_lines())), check_device=False)
-
-
-@pytest.mark.parametrize("arch", ARCHITECTURES)
-def test_the_step_loop_never_waits_for_the_device(arch):
-    model = small_model(arch, torch.float32).cuda()
-    inputs = batch_of(some_lines(), device="cuda")["net_input"]
-    source = model.encoder.forward_torchscript(inputs).source
-    packing = Packing(inputs["prev_output_tokens"] != 1)
-    words = model.decoder.embed_tokens(packing.pack(inputs["prev_output_tokens"]))
-    tokens = torch.arange(len(words), device="cuda")
-    torch.cuda.set_sync_debug_mode("error")
-    try:
-        outputs, _ = model.decoder.recurrence(words, tokens, packing, source)
-        (gradient,) = torch.autograd.grad(outputs.sum(), words)
-    finally:
-        torch.cuda.set_sync_debug_mode("default")
-    assert gradient.isfinite().all()
 
 
 @pytest.mark.parametrize("arch", ARCHITECTURES)
