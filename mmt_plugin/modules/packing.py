@@ -24,10 +24,9 @@ class Packing:
 
         self.shape = real.shape
         self.sizes: list[int] = sizes.tolist()  # sentences at each step
-        self.order, self.places, self.mirror = (
-            torch.from_numpy(indices).to(mask.device, non_blocking=mask.is_cuda)
-            for indices in (order, places, mirror)
-        )
+        self.order = torch.from_numpy(order).to(mask.device)
+        self.places = torch.from_numpy(places).to(mask.device)
+        self.mirror = torch.from_numpy(mirror).to(mask.device)
 
     def pack(self, padded: Tensor) -> Tensor:
         """B x S x ... to N x ..."""

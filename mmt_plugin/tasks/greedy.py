@@ -11,10 +11,6 @@ from mmt_plugin.modules.kernels.best_word import row_max
 
 Hypotheses = list[list[dict[str, Tensor]]]
 
-# Steps between two looks at which sentences have ended. A look waits for a GPU, where a spare row is cheap.
-LOOK_EVERY = {"cpu": 1, "cuda": 4}
-ENDED = -1
-
 
 class GreedyGenerator:
     """Stands in front of a stock generator, follows its settings, and leaves forced prefixes to it."""
@@ -43,13 +39,11 @@ class GreedyGenerator:
         if any(value is not None for value in options.values()):
             return self.stock.generate(models, sample, **options)
         # The hypotheses are made outside inference mode, since fairseq changes their scores in place.
-        columns = [torch.cat(parts) for parts in zip(*self._search(sample["net_input"]), strict=True)]
-        real = (columns[0] != ENDED).nonzero()[:, 0]
-        return self._hypotheses(*(column[real] for column in columns))
+        return self._hypotheses(*map(torch.cat, zip(*self._search(sample["net_input"]), strict=True)))
 
     @torch.inference_mode()
     def _search(self, inputs: dict[str, Tensor]) -> list[tuple[Tensor, ...]]:
-        """For each step: each row's sentence or ENDED, its word, score and attention."""
+        """For each step: the sentences that are still running, their words, scores and attention."""
         stock, decoder = self.stock, self.model.decoder
         search = decoder.start(self.model.encoder.forward_torchscript(inputs).source)
         tokens = inputs["src_tokens"]
@@ -61,10 +55,7 @@ class GreedyGenerator:
             logits, weights = decoder.step(search, words)
             scores, words = self._choose(logits, step, longest)
             steps.append((running, words, scores, weights["source"]))
-            running = running.masked_fill(words == self.eos, ENDED)
-            if (step + 1) % LOOK_EVERY.get(tokens.device.type, 1):
-                continue
-            going_on = (running != ENDED).nonzero()[:, 0]
+            going_on = (words != self.eos).nonzero()[:, 0]
             if not len(going_on):
                 break
             if len(going_on) < len(words):

@@ -25,7 +25,7 @@ from mmt_plugin.text.masking import Masking
 from mmt_plugin.text.preprocessing import Preprocessing
 from mmt_plugin.text.subwords import detect_subwords
 from mmt_plugin.training.allocator import release_now_and_then
-from mmt_plugin.training.bleu import best_tokens_to_cpu, log_bleu
+from mmt_plugin.training.bleu import log_bleu
 from mmt_plugin.training.command_line import PaperDefaults
 from mmt_plugin.training.embeddings import embedding_checksums, load_embeddings
 from mmt_plugin.training.experiment import take_over_from_checkpoint
@@ -209,14 +209,7 @@ class MultimodalTranslationTask(InteractiveTask):
     ) -> Any:
         # Validation stays float32, so that its BLEU is the one that fairseq-generate gives.
         with products_in(None if self._run is not None else self._cpu_products("fp32", models[0])):
-            found = super().inference_step(generator, models, sample, *args, **kwargs)
-        if self._run is not None:
-            best_tokens_to_cpu(found)
-        return found
-
-    def _inference_with_bleu(self, generator: Any, sample: dict[str, Any], model: Any) -> Any:
-        # One copy, where fairseq would wait for a GPU twice for each reference.
-        return super()._inference_with_bleu(generator, sample | {"target": sample["target"].cpu()}, model)
+            return super().inference_step(generator, models, sample, *args, **kwargs)
 
     def _cpu_products(self, default: str, model: Any) -> torch.dtype | None:
         precision = str(self.cfg.cpu_precision or default)

@@ -6,7 +6,6 @@ fairseq's own keep numpy arrays, which end up in checkpoints and which torch the
 from collections.abc import Mapping
 from typing import Any
 
-import torch
 from fairseq.logging import metrics
 from sacrebleu.metrics import BLEU
 
@@ -18,14 +17,6 @@ STATISTICS = (
     *(f"_bleu_counts_{order}" for order in ORDERS),
     *(f"_bleu_totals_{order}" for order in ORDERS),
 )
-
-
-def best_tokens_to_cpu(hypotheses: list[list[dict[str, torch.Tensor]]]) -> None:
-    """Fetch a batch's best translations in one copy. fairseq would wait for a GPU once for each."""
-    best = [ranked[0] for ranked in hypotheses]
-    together = torch.cat([one["tokens"] for one in best]).cpu()
-    for one, tokens in zip(best, together.split([len(one["tokens"]) for one in best]), strict=True):
-        one["tokens"] = tokens
 
 
 def log_bleu(logging_outputs: list[dict[str, Any]]) -> None:

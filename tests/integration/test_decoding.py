@@ -231,13 +231,3 @@ def test_files_that_are_no_checkpoints_are_refused_and_not_unpickled(toy, traine
         message = refusal("generate", toy.data, "--path", tmp_path / name)
         assert name in message and expected in message
     assert not (tmp_path / "sprung").exists()
-
-
-@pytest.mark.parametrize("limit", [2, 200])
-def test_beam_1_gives_the_same_when_ended_sentences_stay_in_the_batch_as_on_a_gpu(toy, trained, limit):
-    command = ["generate", toy.data, "--path", trained("vagnet_gru"), "--beam", 1, "--max-len-b", limit]
-    prelude = "import mmt_plugin.models; mmt_plugin.tasks.greedy.LOOK_EVERY['cpu'] = 4"
-    rarely = run(*command, prelude=prelude)
-    stock = run(*command, "--stock-generator")
-    assert rarely.translations == stock.translations
-    assert rarely.scores == pytest.approx(stock.scores, abs=1e-4)

@@ -52,8 +52,6 @@ def gru_gates(from_input: Tensor, from_state: Tensor, state: Tensor) -> Tensor:
 
     from_input, from_state: rows x 3H, as reset, keep and new; state: rows x H. Returns the next state.
     """
-    if state.is_cuda:  # `GRUCell`'s own kernel: one launch each way, in place of 5 and 10
-        return aten._thnn_fused_gru_cell.default(from_input, from_state, state)[0]
     if not torch.is_grad_enabled():
         return _next_state(from_input, from_state, state)[0]
     return _GruGates.apply(from_input, from_state, state)

@@ -34,8 +34,6 @@ class StepLinear:
         return _Step.apply(inputs, self.carriers[len(self.inputs)], self)
 
     def apply(self, rounded: Tensor) -> Tensor:
-        if rounded.is_cuda and rounded.dtype is self.bias.dtype:  # one launch
-            return torch.addmm(self.bias, rounded, self.transposed)
         return matmul(rounded, self.transposed).to(self.bias.dtype).add_(self.bias)
 
 
