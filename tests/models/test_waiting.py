@@ -43,3 +43,4 @@ def test_the_step_loop_never_waits_for_the_device(arch, device):
         outputs, _ = decoder.recurrence(words, tokens, packing, source)
         (gradient,) = torch.autograd.grad(outputs.sum(), words)
     assert (gradient.shape, gradient.device) == (words.shape, words.device)
+    assert gradient.is_meta or gradient.isfinite().all()
