@@ -43,16 +43,17 @@ def mmt():
     return run
 
 
-@pytest.fixture(params=["Intel", "AMD"])
+@pytest.fixture(params=["Intel", "AMD", "AMD with AVX-512"])
 def each_processor(request, monkeypatch):
-    """The kernels as they run on each maker's processors, whichever this one is."""
+    """The kernels as they run on each kind of processor, whichever this one is."""
     import torch
 
     from mmt_plugin.modules.kernels import processor
 
-    if request.param == "AMD" and not torch.backends.mkldnn.is_available():
+    if request.param != "Intel" and not torch.backends.mkldnn.is_available():
         pytest.skip("this torch has no oneDNN")
-    monkeypatch.setattr(processor, "mkl_is_slow", lambda: request.param == "AMD")
+    monkeypatch.setattr(processor, "mkl_is_slow", lambda: request.param != "Intel")
+    monkeypatch.setattr(processor, "onednn_multiplies_faster", lambda: request.param == "AMD with AVX-512")
 
 
 @pytest.fixture(scope="session")

@@ -17,10 +17,7 @@ def cpu_has_bfloat16() -> bool:
 
 @functools.cache
 def mkl_is_slow() -> bool:
-    """Whether to avoid MKL, to which torch gives float32 products and tanh.
-
-    It is the fastest library on Intel's processors, but runs at half of oneDNN's speed on AMD's.
-    """
+    """Whether MKL, to which torch gives float32 products and tanh, holds back, as on AMD's processors."""
     try:
         description = Path("/proc/cpuinfo").read_text(errors="replace")
     except OSError:
@@ -30,3 +27,12 @@ def mkl_is_slow() -> bool:
         and torch.backends.mkldnn.is_available()
         and hasattr(torch.ops.mkldnn, "_linear_pointwise")
     )
+
+
+@functools.cache
+def onednn_multiplies_faster() -> bool:
+    """Whether oneDNN beats MKL at float32 products.
+
+    MKL runs at half of oneDNN's speed on an AMD processor with AVX-512. On any other it is the faster.
+    """
+    return mkl_is_slow() and torch.backends.cpu.get_cpu_capability() == "AVX512"

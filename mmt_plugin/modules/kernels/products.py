@@ -45,12 +45,12 @@ def product_dtype(weight: Tensor) -> torch.dtype:
 
 def by_onednn(dtype: torch.dtype) -> bool:
     """Whether oneDNN, and not MKL, takes the CPU's products of this type."""
-    return dtype is torch.bfloat16 or processor.mkl_is_slow()
+    return dtype is torch.bfloat16 or processor.onednn_multiplies_faster()
 
 
 def _avoids_mkl(factor: Tensor) -> bool:
     """Whether torch would give this product to MKL, and oneDNN is the faster."""
-    return factor.dtype is torch.float32 and factor.is_cpu and processor.mkl_is_slow()
+    return factor.dtype is torch.float32 and factor.is_cpu and processor.onednn_multiplies_faster()
 
 
 def matmul(left: Tensor, right: Tensor) -> Tensor:
