@@ -38,6 +38,7 @@ setup(
         "orjson>=3.9",
         "pillow>=10",
         "pyyaml>=6",
+        "regex>=2023.10.3",
         "rich>=13",
         "sacrebleu>=2.4",
         "sacremoses>=0.1.1",

@@ -10,6 +10,8 @@ from sacrebleu.metrics import BLEU, CHRF
 from sacrebleu.metrics.base import Metric
 
 from mmt_plugin.errors import InputError
+from mmt_plugin.evaluation.spacing import is_tokenised, written_without_spaces
+from mmt_plugin.text.languages import base_language
 
 METRIC_TITLES = {"bleu": "BLEU", "chrf": "chrF", "meteor": "METEOR"}
 _BLOCK_SENTENCES = 500
@@ -40,6 +42,17 @@ def bleu(
 def chrf(hypotheses: Sequence[str], *references: Sequence[str], lowercase: bool = False) -> Score:
     """Corpus chrF2 against one or more lists of references."""
     return _score("chrf", CHRF(lowercase=lowercase), hypotheses, references)
+
+
+def default_tokenizer(references: Sequence[str], language: str | None = None) -> str:
+    """`none` for tokenised references, and else sacreBLEU's default for the language.
+
+    Where that would be 13a and the text has no spaces, as in Thai, it is `char`.
+    """
+    if is_tokenised(references):
+        return "none"
+    general = "char" if written_without_spaces(references) else BLEU.TOKENIZER_DEFAULT
+    return BLEU._TOKENIZER_MAP.get(base_language(language or ""), general)
 
 
 def tokenize_lines(lines: Sequence[str], tokenize: str = "none", lowercase: bool = False) -> list[str]:
