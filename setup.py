@@ -24,12 +24,14 @@ setup(
         # fairseq does not import with torch 2.16, which has no torch.jit.script. 2.15 is untested.
         "torch>=2.6,<2.15",
         "torchvision>=0.21",
+        "backports-zstd>=1",
         "click>=8.2",
         "fasttext>=0.9.3",
         "filelock>=3.12",
         "gensim>=4.4",
         "h5py>=3.10",
         "huggingface_hub>=0.25",
+        "isal>=1.6.1",
         "jinja2>=3.1",
         "matplotlib>=3.8",
         "numba>=0.60",
@@ -45,6 +47,8 @@ setup(
         "safetensors>=0.4",
         "scipy>=1.13",
         "submitit>=1.5",
+        "webencodings>=0.5.1",
+        "xopen>=2.1",
     ],
     extras_require={
         "subwords": ["sentencepiece", "subword-nmt"],

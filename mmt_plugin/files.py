@@ -1,26 +1,31 @@
 """Reading files as users save them, and writing files whole or not at all."""
 
-import bz2
-import codecs
 import errno
-import gzip
 import hashlib
 import io
 import json
 import lzma
 import os
-import secrets
 import zlib
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import Any, BinaryIO, cast
+from typing import Any, BinaryIO
+
+import webencodings
+from backports.zstd import ZstdError
+from isal.igzip_lib import IsalError
+from xopen import xopen
 
 from mmt_plugin.errors import InputError
+from mmt_plugin.scratch import scratch_folder
 
 PathLike = str | os.PathLike[str]
 
 MAX_LINE_BYTES = 64 << 20
+READ_BYTES = 1 << 20
+
+_DAMAGE: Any = (EOFError, OSError, zlib.error, IsalError, lzma.LZMAError, ZstdError)
 
 
 def open_raw(path: PathLike) -> io.BufferedReader:
@@ -37,22 +42,12 @@ def open_raw(path: PathLike) -> io.BufferedReader:
 
 @contextmanager
 def decompressed(raw: io.BufferedReader, name: PathLike) -> Iterator[BinaryIO]:
-    """The content of `raw`, with gzip, bzip2 or xz (known by their first bytes) undone."""
-    start = raw.peek(10)[:10]
-    stream: Any
-    if start.startswith(b"\x1f\x8b"):
-        stream = gzip.GzipFile(fileobj=raw)
-    elif start.startswith(b"BZh") and start[4:] in (b"1AY&SY", b"\x17rE8P\x90"):
-        stream = bz2.BZ2File(raw)
-    elif start.startswith(b"\xfd7zXZ\x00"):
-        stream = lzma.LZMAFile(raw)  # noqa: SIM115
-    else:
-        yield raw
-        return
+    """The content of `raw`, with gzip, bzip2, xz or Zstandard (known by their first bytes) undone."""
+    # xopen would believe the name, but browsers unpack a download and leave its .gz on.
+    raw.raw.name = None  # type: ignore[attr-defined]
     try:
-        with stream:
-            yield cast(BinaryIO, stream)
-    except (EOFError, zlib.error, lzma.LZMAError, OSError) as error:
+        yield xopen(raw, "rb", threads=0)
+    except _DAMAGE as error:
         # gzip and bz2 report damage as an OSError without a number; one with a number is the system's.
         if getattr(error, "errno", None) is not None:
             raise
@@ -66,30 +61,44 @@ def open_binary(path: PathLike) -> Iterator[BinaryIO]:
         yield stream
 
 
+def decode_text(stream: BinaryIO, name: PathLike) -> Iterator[str]:
+    """The text of UTF-8, or of UTF-16 with a BOM, in pieces of any length and without the BOM."""
+    line = 1
+    try:
+        blocks = iter(lambda: stream.read(READ_BYTES), b"")
+        for text in webencodings.iter_decode(blocks, "utf-8", errors="strict")[0]:
+            yield text
+            line += text.count("\n")
+    except UnicodeDecodeError as error:
+        line += error.object[: error.start].decode(error.encoding).count("\n")
+        raise InputError(
+            f"{name}, line {line}: the byte {error.object[error.start]:#04x} is not "
+            f"{error.encoding.upper()}. Save the file as UTF-8."
+        ) from None
+
+
 def decode_lines(stream: BinaryIO, name: PathLike) -> Iterator[str]:
-    """Each line of UTF-8 text, without its LF or CRLF and without a leading BOM.
+    """Each line of `decode_text`, without its LF or CRLF.
 
     Only a line feed ends a line: sentences hold form feeds and Unicode separators.
     """
-    for number, line in enumerate(iter(lambda: stream.readline(MAX_LINE_BYTES + 1), b""), 1):
-        if len(line) > MAX_LINE_BYTES:
+    count, rest = 0, ""
+    for text in decode_text(stream, name):
+        if count == 0 and "\0" in text.partition("\n")[0]:
+            raise InputError(f"{name}, line 1: a zero byte (NUL) is not text. Save the file as UTF-8.")
+        *lines, rest = (rest + text).split("\n")
+        yield from (line.removesuffix("\r") for line in lines)
+        count += len(lines)
+        if len(rest) > MAX_LINE_BYTES:
             raise InputError(
-                f"{name}, line {number}: over {MAX_LINE_BYTES >> 20} MB long. Is it a text file?"
+                f"{name}, line {count + 1}: over {MAX_LINE_BYTES >> 20} MB long. Is it a text file?"
             )
-        if number == 1:
-            if line.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-                raise InputError(f"{name} is UTF-16. Save it as UTF-8 (iconv -f utf-16 -t utf-8).")
-            line = line.removeprefix(codecs.BOM_UTF8)
-        try:
-            yield line.removesuffix(b"\n").removesuffix(b"\r").decode("utf-8")
-        except UnicodeDecodeError as error:
-            raise InputError(
-                f"{name}, line {number}: byte {error.start + 1} is not UTF-8. Save the file as UTF-8."
-            ) from None
+    if rest:
+        yield rest.removesuffix("\r")
 
 
 def iter_lines(path: PathLike) -> Iterator[str]:
-    """Each line of a plain or compressed UTF-8 file, blank ones too."""
+    """Each line of a plain or compressed text file, blank ones too."""
     with open_binary(path) as stream:
         yield from decode_lines(stream, path)
 
@@ -117,7 +126,7 @@ def sha256_of(path: PathLike) -> str:
     """The checksum of a file's bytes."""
     digest = hashlib.sha256()
     with open_raw(path) as stream:
-        while block := stream.read(1 << 20):
+        while block := stream.read(READ_BYTES):
             digest.update(block)
     return digest.hexdigest()
 
@@ -142,24 +151,32 @@ def atomic_path(path: PathLike) -> Iterator[Path]:
         yield Path(path)  # /dev/stdout or a pipe, which must never be replaced
         return
     target = Path(os.path.realpath(path))
-    temporary = target.with_name(f".{target.stem[:100]}.{secrets.token_hex(4)}.tmp{target.suffix}")
-    try:
-        target.parent.mkdir(parents=True, exist_ok=True)
-        temporary.touch()
-    except OSError as error:
-        raise InputError(f"{path} can't be written: {error.strerror}. Choose another place.") from None
-    try:
-        yield temporary
-        with open(temporary, "rb") as written:
-            os.fsync(written.fileno())
-        os.replace(temporary, target)
-    except OSError as error:
-        if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
-            reason = os.strerror(error.errno)
-            raise InputError(f"{path} can't be written: {reason}. Free some space and run again.") from None
-        raise
-    finally:
-        temporary.unlink(missing_ok=True)
+    with ExitStack() as stack:
+        try:
+            temporary = stack.enter_context(scratch_folder(target.parent)) / target.name
+            temporary.touch()
+        except OSError as error:
+            raise InputError(f"{path} can't be written: {error.strerror}. Choose another place.") from None
+        try:
+            yield temporary
+            with open(temporary, "rb") as written:
+                os.fsync(written.fileno())
+            os.replace(temporary, target)
+        except Exception as error:
+            if reason := full_disk(error):
+                raise InputError(
+                    f"{path} can't be written: {reason}. Free some space and run again."
+                ) from None
+            raise
+
+
+def full_disk(error: BaseException | None) -> str | None:
+    """The system's words, if a lack of space led to this error. torch and h5py raise their own after it."""
+    while error is not None and not isinstance(error, InputError):
+        if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            return os.strerror(error.errno)
+        error = error.__context__
+    return None
 
 
 def write_text(path: PathLike, text: str) -> None:

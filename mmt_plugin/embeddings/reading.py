@@ -2,28 +2,24 @@
 
 import codecs
 import io
-import logging
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
-from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
 from mmt_plugin.embeddings.formats.archive import is_zip, open_member
-from mmt_plugin.embeddings.formats.base import HEAD_BYTES, Matrix, Reader, decode_word
+from mmt_plugin.embeddings.formats.base import Matrix, Reader, decode_word
 from mmt_plugin.embeddings.formats.binary import read_binary
 from mmt_plugin.embeddings.formats.detect import detect_format
 from mmt_plugin.embeddings.formats.fasttext_model import read_fasttext
 from mmt_plugin.embeddings.formats.gensim_pickle import read_gensim
-from mmt_plugin.embeddings.formats.text import read_text
+from mmt_plugin.embeddings.formats.text import as_utf8, read_text
 from mmt_plugin.errors import InputError
 from mmt_plugin.files import PathLike, decompressed, open_raw
 from mmt_plugin.progress import progress
-
-logger = logging.getLogger(__name__)
 
 FORMATS = ("auto", "text", "binary", "fasttext", "gensim")
 # Crawled text holds a few broken words; more than this share means another encoding.
@@ -70,15 +66,14 @@ class VectorTable:
         if not count:
             raise InputError(f"{self.name} holds no vectors. Download or write it again.")
         if undecodable > USUAL_UNDECODABLE_SHARE * count:
-            logger.warning(
-                f"{self.name}: {undecodable:,} of {count:,} words are not UTF-8 and will match nothing. "
-                "If the file has another encoding, convert it to UTF-8."
+            raise InputError(
+                f"{self.name}: {undecodable:,} of {count:,} words are not UTF-8. Save the table as UTF-8."
             )
 
 
 @contextmanager
 def open_vectors(path: PathLike, format: str = "auto", member: str | None = None) -> Iterator[VectorTable]:
-    """Open word2vec text or binary, GloVe text or a fastText model: plain, gzip, bzip2, xz or zip.
+    """Open word2vec text or binary, GloVe text or a fastText model: plain, compressed or in a zip.
 
     `member` names the table in a zip archive that has several. `format="gensim"` loads gensim's own
     files, which runs code from them.
@@ -97,7 +92,7 @@ def open_vectors(path: PathLike, format: str = "auto", member: str | None = None
             content, name = stack.enter_context(open_member(raw, name, member))
         else:
             content = stack.enter_context(decompressed(raw, name))
-        stream = io.BufferedReader(cast(Any, content), HEAD_BYTES)
+        stream = as_utf8(content, name)
         if format == "auto":
             format = detect_format(stream.peek(), name)
         if format == "fasttext":

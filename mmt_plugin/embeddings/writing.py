@@ -1,24 +1,15 @@
 """Writing word2vec text, which fairseq, gensim and this package all read."""
 
-import bz2
-import gzip
-import lzma
-import os
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, nullcontext
-from typing import Any, BinaryIO
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import BinaryIO
 
 import numpy as np
 import orjson
 from numpy.typing import ArrayLike
+from xopen import xopen
 
 from mmt_plugin.files import PathLike, atomic_path
-
-_PACKERS: dict[str, Callable[[BinaryIO], Any]] = {
-    ".gz": lambda raw: gzip.GzipFile("", "wb", 6, raw, mtime=0),  # no name or time: runs give equal bytes
-    ".bz2": lambda raw: bz2.BZ2File(raw, "wb"),
-    ".xz": lambda raw: lzma.LZMAFile(raw, "wb", preset=1),  # noqa: SIM115
-}
 
 
 def write_vectors(path: PathLike, words: Sequence[str], matrix: ArrayLike) -> None:
@@ -29,9 +20,9 @@ def write_vectors(path: PathLike, words: Sequence[str], matrix: ArrayLike) -> No
 
 @contextmanager
 def vector_output(path: PathLike) -> Iterator[BinaryIO]:
-    """A stream that becomes `path` if the block succeeds, compressed if the name ends in .gz, .bz2 or .xz."""
-    pack = _PACKERS.get(os.path.splitext(path)[1].lower(), nullcontext)
-    with atomic_path(path) as temporary, open(temporary, "wb") as raw, pack(raw) as stream:
+    """A stream that becomes `path` if the block succeeds. A name in .gz, .bz2, .xz or .zst compresses it."""
+    # Without threads, gzip's header holds no name or time, so runs give equal bytes.
+    with atomic_path(path) as temporary, xopen(temporary, "wb", compresslevel=3, threads=0) as stream:
         yield stream
 
 

@@ -17,6 +17,7 @@ from numpy.typing import NDArray
 from mmt_plugin.errors import InputError
 from mmt_plugin.evaluation.metrics import Score, check_parallel, tokenize_lines
 from mmt_plugin.files import PathLike
+from mmt_plugin.scratch import scratch_folder
 
 logger = logging.getLogger(__name__)
 
@@ -160,7 +161,7 @@ class Meteor:
 
     def _statistics(self, segments: Sequence[tuple[str, ...]], flags: Sequence[str]) -> NDArray[np.int64]:
         """Returns segments x counts. Files are used because the program's pipe mode splits text at |||."""
-        with tempfile.TemporaryDirectory() as folder:
+        with scratch_folder(tempfile.gettempdir()) as folder:
             hypotheses, references = Path(folder, "hypotheses.txt"), Path(folder, "references.txt")
             _write(hypotheses, [segment[0] for segment in segments])
             _write(references, [line for segment in segments for line in segment[1:]])
@@ -199,7 +200,7 @@ def _check_lengths(lines: Sequence[str]) -> None:
 
 def _settings_report(java: str, jar: Path, language: str) -> str:
     """What the program prints for one word. It names its settings nowhere else."""
-    with tempfile.TemporaryDirectory() as folder:
+    with scratch_folder(tempfile.gettempdir()) as folder:
         # An empty paraphrase table, as a real one takes many seconds to load.
         (table := Path(folder, "empty.gz")).write_bytes(gzip.compress(b""))
         _write(text := Path(folder, "word.txt"), ["a"])

@@ -5,7 +5,6 @@ import logging
 import os
 import shutil
 import tarfile
-import tempfile
 import urllib.request
 from pathlib import Path, PurePosixPath
 
@@ -13,6 +12,7 @@ from mmt_plugin.errors import InputError
 from mmt_plugin.evaluation.meteor import JAR_NAME, Meteor, find_java, install_folder
 from mmt_plugin.files import PathLike, decompressed, open_raw, sha256_of
 from mmt_plugin.progress import progress
+from mmt_plugin.scratch import scratch_folder
 
 logger = logging.getLogger(__name__)
 
@@ -38,8 +38,7 @@ def install_meteor(url: str = RELEASE_URL, folder: PathLike | None = None, sha25
         return target / JAR_NAME
     if target.exists() and (not target.is_dir() or any(target.iterdir())):
         raise InputError(f"{target} is there already and does not hold METEOR. Give a new or empty folder.")
-    target.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=target.parent, prefix=".meteor-") as scratch:
+    with scratch_folder(target.parent) as scratch:
         archive = _download(url, Path(scratch, "release.tar.gz")) if "://" in url else Path(url)
         found = sha256_of(archive)
         if sha256 and found != sha256.strip().lower():

@@ -10,11 +10,13 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from backports import zstd
 from gensim.models import FastText, KeyedVectors
 from gensim.test.utils import datapath
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+from mmt_plugin import files
 from mmt_plugin.embeddings.formats import binary, text
 from mmt_plugin.embeddings.reading import open_vectors, read_vectors
 from mmt_plugin.embeddings.writing import write_vectors
@@ -47,7 +49,14 @@ def tarred(content):
     return stream.getvalue()
 
 
-PACKINGS = [bytes, gzip.compress, bz2.compress, lzma.compress, lambda content: zipped({"t": content})]
+PACKINGS = [
+    bytes,
+    gzip.compress,
+    bz2.compress,
+    lzma.compress,
+    zstd.compress,
+    lambda data: zipped({"t": data}),
+]
 
 
 @pytest.fixture
@@ -100,7 +109,7 @@ def test_zip_with_several_tables(read):
         (b"\n<!DOCTYPE html>\n<html><body>Error 404</body></html>\n", "web page"),
         (b"<html><head><title>Sign in</title>", "web page"),
         (b"version https://git-lfs.github.com/spec/v1\noid sha256:ab\nsize 12345\n", "Git LFS pointer"),
-        (TEXT.decode().encode("utf-16"), "UTF-16"),
+        (TEXT.decode().encode("latin-1"), "1 of 3 words are not UTF-8"),
         (TEXT.replace(b"\n", b"\r"), "carriage returns"),
         (TEXT.replace(b" ", b","), "not a table"),
         (b"A dog runs.\nTwo men talk.\n", "not a table"),
@@ -119,11 +128,17 @@ def test_what_is_no_table_is_named(read, content, named):
         read(content)
 
 
-def test_word_cut_in_a_character_is_kept_quietly_but_another_encoding_is_reported(read, caplog):
+def test_word_cut_in_a_character_and_a_few_broken_words_are_kept(read):
     assert read(as_binary(["a", "gr\udcc3", "b"])) == (["a", "gr\\xc3", "b"], VECTORS.tolist())
-    assert not caplog.text
-    read(TEXT.decode().encode("latin-1"))
-    assert "1 of 3 words are not UTF-8" in caplog.text
+    assert read(b"\xe4b 1 2\n" + b"".join(b"w%d 1 2\n" % row for row in range(100)))[0][0] == "\\xe4b"
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "utf-16-be"])
+@pytest.mark.parametrize("header", ["", "3 2\r\n"])
+def test_text_with_a_bom(read, monkeypatch, encoding, header):
+    content = f"\ufeff{header}{TEXT.decode()}".encode(encoding)
+    monkeypatch.setattr(files, "READ_BYTES", 62)
+    assert read(content) == read(zipped({"README": "Hello", "t": content})) == (WORDS, VECTORS.tolist())
 
 
 def test_first_row_wins_across_blocks(read, monkeypatch):
@@ -215,7 +230,7 @@ def test_failed_write_leaves_the_old_file(tmp_path):
     assert [path.read_bytes() for path in tmp_path.iterdir()] == [b"3 2\n" + TEXT]
 
 
-@pytest.mark.parametrize(("suffix", "module"), [(".gz", gzip), (".bz2", bz2), (".xz", lzma)])
+@pytest.mark.parametrize(("suffix", "module"), [(".gz", gzip), (".bz2", bz2), (".xz", lzma), (".zst", zstd)])
 def test_output_is_compressed_as_its_name_says(tmp_path, suffix, module):
     write_vectors(tmp_path / f"out{suffix}", WORDS, VECTORS)
     assert module.decompress((tmp_path / f"out{suffix}").read_bytes()) == b"3 2\n" + TEXT

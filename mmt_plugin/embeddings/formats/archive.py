@@ -1,20 +1,20 @@
-"""Finding the table in a zip archive."""
+"""Opening the files of a zip archive, and finding the table among them."""
 
 import io
-import lzma
+import re
 import zipfile
-import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, BinaryIO, cast
 
-from mmt_plugin.embeddings.formats.base import HEAD_BYTES
 from mmt_plugin.embeddings.formats.detect import detect_format
+from mmt_plugin.embeddings.formats.text import as_utf8
 from mmt_plugin.errors import InputError
-from mmt_plugin.files import decompressed
+from mmt_plugin.files import PathLike, decompressed
 
 MAX_MEMBERS = 1000
 LISTED_MEMBERS = 30
+_NO_FILE = re.compile(r"/$|(^|/)(__MACOSX/|\.DS_Store$)")
 
 
 def is_zip(raw: io.BufferedReader) -> bool:
@@ -23,30 +23,37 @@ def is_zip(raw: io.BufferedReader) -> bool:
 
 
 @contextmanager
-def open_member(raw: io.BufferedReader, path: str, member: str | None) -> Iterator[tuple[BinaryIO, str]]:
-    """The content of `member`, or of the archive's only table, and its name for messages."""
+def open_zip(raw: io.BufferedReader, path: PathLike) -> Iterator[tuple[zipfile.ZipFile, list[str]]]:
+    """The archive and the names of its files, without those that macOS adds."""
     if not raw.seekable():
         raise InputError(f"{path}: a zip archive can't be read from a pipe. Give the file itself.")
     try:
         with zipfile.ZipFile(raw) as archive:
-            names = [info.filename for info in archive.infolist() if not info.is_dir()]
-            chosen = _only_table(archive, names, path) if member is None else _named(names, member, path)
-            with _content(archive, chosen, path) as stream:
-                yield stream, f"{path} ({chosen})"
-    except (zipfile.BadZipFile, EOFError, zlib.error, lzma.LZMAError) as error:
+            yield archive, [name for name in archive.namelist() if not _NO_FILE.search(name)]
+    except zipfile.BadZipFile as error:
         raise InputError(
             f"{path} is a damaged or cut short zip archive ({error}). Download it again."
         ) from None
 
 
 @contextmanager
-def _content(archive: zipfile.ZipFile, member: str, path: str) -> Iterator[BinaryIO]:
+def open_zipped(archive: zipfile.ZipFile, member: str, path: PathLike) -> Iterator[BinaryIO]:
+    """The content of a file in the archive, which may itself be compressed."""
     try:
         stream = archive.open(member)
     except RuntimeError as error:  # a password, or a method that Python lacks
         raise InputError(f"{path} ({member}) can't be unpacked here: {error}. Unpack it first.") from None
     with stream, decompressed(io.BufferedReader(cast(Any, stream)), f"{path} ({member})") as content:
         yield content
+
+
+@contextmanager
+def open_member(raw: io.BufferedReader, path: str, member: str | None) -> Iterator[tuple[BinaryIO, str]]:
+    """The content of `member`, or of the archive's only table, and its name for messages."""
+    with open_zip(raw, path) as (archive, names):
+        chosen = _only_table(archive, names, path) if member is None else _named(names, member, path)
+        with open_zipped(archive, chosen, path) as stream:
+            yield stream, f"{path} ({chosen})"
 
 
 def _named(names: list[str], member: str, path: str) -> str:
@@ -57,7 +64,6 @@ def _named(names: list[str], member: str, path: str) -> str:
 
 
 def _only_table(archive: zipfile.ZipFile, names: list[str], path: str) -> str:
-    names = [name for name in names if not name.startswith("__MACOSX/")]
     if len(names) == 1:
         return names[0]
     if len(names) > MAX_MEMBERS:
@@ -74,12 +80,11 @@ def _only_table(archive: zipfile.ZipFile, names: list[str], path: str) -> str:
 
 
 def _is_table(archive: zipfile.ZipFile, member: str, path: str) -> bool:
-    with _content(archive, member, path) as stream:
-        head = stream.read(HEAD_BYTES)
-    try:
-        detect_format(head, member)
-    except InputError:
-        return False
+    with open_zipped(archive, member, path) as stream:
+        try:
+            detect_format(as_utf8(stream, member).peek(), member)
+        except InputError:
+            return False
     return True
 
 

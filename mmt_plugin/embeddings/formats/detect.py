@@ -1,6 +1,5 @@
 """Telling a file's format from its first bytes, and naming what people save in place of a table."""
 
-import codecs
 import re
 
 from mmt_plugin.embeddings.formats.fasttext_model import is_fasttext
@@ -20,10 +19,9 @@ _OTHER_FILES = {
         "a Python pickle, and loading one runs code from it. If gensim saved it and you trust its source, "
         "give it to `mmt embeddings` with --format gensim."
     ),
-    rb"\xff\xfe|\xfe\xff": "UTF-16. Save it as UTF-8 (iconv -f utf-16 -t utf-8).",
     rb"(?s).{257}ustar[\0 ]": f"a tar archive. {_UNPACK}",
     rb"PK\x03\x04|\x1f\x8b": f"an archive inside an archive. {_UNPACK}",
-    rb"7z\xbc\xaf|Rar!\x1a|\x28\xb5\x2f\xfd": f"a 7z, RAR or Zstandard archive. {_UNPACK}",
+    rb"7z\xbc\xaf|Rar!\x1a": f"a 7z or RAR archive. {_UNPACK}",
     rb"\x93NUMPY": f"a NumPy array, which has no words. {_NO_WORDS}",
     rb"\x89HDF": f"an HDF5 file. {_NO_WORDS}",
     rb"[^\n]*\r[^\s][^\n]*\Z": "text whose lines end in carriage returns. Convert it (tr '\\r' '\\n').",
@@ -38,7 +36,6 @@ def detect_format(head: bytes, name: str) -> str:
         return "fasttext"
     if header := HEADER.match(head):
         return "text" if _is_text(head[header.end() :]) else "binary"
-    head = head.removeprefix(codecs.BOM_UTF8)
     if not head.strip():
         raise InputError(f"{name} is empty. Download or write it again.")
     dim = usual_dim(head)

@@ -7,11 +7,13 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice, takewhile
+from typing import Any, BinaryIO, cast
 
 import numpy as np
 
 from mmt_plugin.embeddings.formats.base import (
     BLOCK_BYTES,
+    HEAD_BYTES,
     Matrix,
     RawBlock,
     Reader,
@@ -19,12 +21,40 @@ from mmt_plugin.embeddings.formats.base import (
     quoted,
 )
 from mmt_plugin.errors import InputError
-from mmt_plugin.files import MAX_LINE_BYTES
+from mmt_plugin.files import MAX_LINE_BYTES, decode_text
 
-HEADER = re.compile(rb"(?:\xef\xbb\xbf)?\s*(\d{1,18})[ \t]+(\d{1,18})[ \t\r]*(?:\n|\Z)")
+HEADER = re.compile(rb"\s*(\d{1,18})[ \t]+(\d{1,18})[ \t\r]*(?:\n|\Z)")
 SAMPLE_LINES = 25
 # Loading the compiled parser takes longer than reading a small file without it.
 COMPILE_AFTER_BYTES = 4 << 20
+
+
+class _Encoded(io.RawIOBase):
+    """The text in a stream, as a stream of UTF-8."""
+
+    def __init__(self, stream: BinaryIO, name: str) -> None:
+        self._stream = stream  # which would close its file if it were collected
+        self._texts, self._piece = decode_text(stream, name), io.BytesIO()
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        if not (size := self._piece.readinto(buffer)):
+            self._piece = io.BytesIO(next(self._texts, "").encode())
+            size = self._piece.readinto(buffer)
+        return size
+
+
+def as_utf8(content: BinaryIO, name: str) -> io.BufferedReader:
+    """A table's bytes, with a head to peek at. Text that starts with a BOM becomes plain UTF-8.
+
+    No other table is decoded: it may be binary, and published ones hold a few words that are not UTF-8.
+    """
+    stream = io.BufferedReader(cast(Any, content), HEAD_BYTES)
+    if stream.peek().startswith((codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return io.BufferedReader(_Encoded(stream, name), HEAD_BYTES)
+    return stream
 
 
 def read_text(stream: io.BufferedReader, name: str) -> Reader:
@@ -34,8 +64,6 @@ def read_text(stream: io.BufferedReader, name: str) -> Reader:
         count, dim = int(header[1]), int(header[2])
         lines_before = stream.read(header.end()).count(b"\n")
     else:
-        if head.startswith(codecs.BOM_UTF8):
-            stream.read(len(codecs.BOM_UTF8))
         count, dim, lines_before = None, usual_dim(head), 0
     check_dim(dim, name)
     return Reader(dim, _blocks(stream, name, dim, count, lines_before))

@@ -7,6 +7,7 @@ import multiprocessing
 import os
 import re
 import signal
+import threading
 from collections import Counter, deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ProcessPoolExecutor
@@ -100,10 +101,7 @@ def _tokenized(batches: Iterator[list[Passage]], threads: int) -> Generator[str,
     yield from map(
         _tokenize_batch, batches if threads == 1 else itertools.islice(batches, BATCHES_BEFORE_WORKERS)
     )
-    # Ctrl-C reaches the workers too, but it is this process that ends them.
-    pool = ProcessPoolExecutor(
-        threads, multiprocessing.get_context("spawn"), signal.signal, (signal.SIGINT, signal.SIG_IGN)
-    )
+    pool = ProcessPoolExecutor(threads, multiprocessing.get_context("spawn"), _start_worker)
     pending: deque[Future[str]] = deque()
     try:
         for batch in batches:
@@ -116,6 +114,18 @@ def _tokenized(batches: Iterator[list[Passage]], threads: int) -> Generator[str,
         yield from (future.result() for future in pending)
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+def _start_worker() -> None:
+    """Leave Ctrl-C to the parent, which ends the workers; and end if the parent is killed before it can."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+
+    def end_with_parent() -> None:
+        if parent := multiprocessing.parent_process():
+            parent.join()
+            os._exit(1)
+
+    threading.Thread(target=end_with_parent, daemon=True).start()
 
 
 def _tokenize_batch(batch: Iterable[Passage]) -> str:

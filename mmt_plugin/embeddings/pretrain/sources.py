@@ -1,20 +1,18 @@
 """The passages of a corpus file: text or a Wikipedia dump, plain or compressed."""
 
-import codecs
-import io
 import os
 import re
-import zipfile
-import zlib
-from collections.abc import Callable, Iterator
-from typing import BinaryIO, NamedTuple, cast
+from collections.abc import Callable, Iterable, Iterator
+from io import BufferedReader
+from itertools import chain
+from typing import BinaryIO, NamedTuple
 
+from mmt_plugin.embeddings.formats.archive import is_zip, open_zip, open_zipped
 from mmt_plugin.embeddings.pretrain.wikipedia import Dump
 from mmt_plugin.errors import InputError
-from mmt_plugin.files import PathLike, decompressed, open_raw
+from mmt_plugin.files import PathLike, decode_text, decompressed, open_raw
 
-PIECE_BYTES = 1 << 20
-UTF16_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+PIECE_CHARACTERS = 1 << 20
 
 
 class Passage(NamedTuple):
@@ -28,76 +26,61 @@ def read_passages(path: PathLike, advance: Callable[[float], None]) -> Iterator[
     """All passages of a file, known by its content. `advance` is told of the bytes read from disk."""
     with open_raw(path) as raw:
         position = 0
-        is_zip = raw.peek(4)[:4] == b"PK\x03\x04"
-        for number, passage in enumerate(_in_zip(raw, path) if is_zip else _in_stream(raw, path)):
+        for number, passage in enumerate(_in_file(raw, path)):
             yield passage
-            if (number % 1000 == 0 or len(passage.text) > PIECE_BYTES // 8) and raw.seekable():
+            if (number % 1000 == 0 or len(passage.text) > PIECE_CHARACTERS // 8) and raw.seekable():
                 advance(raw.tell() - position)
                 position = raw.tell()
         advance(max(0, os.fstat(raw.fileno()).st_size - position))
 
 
-def _in_zip(raw: BinaryIO, path: PathLike) -> Iterator[Passage]:
-    try:
-        with zipfile.ZipFile(raw) as archive:
-            for member in archive.infolist():
-                if member.is_dir() or re.search(r"(^|/)(__MACOSX/|\.DS_Store$)", member.filename):
-                    continue
-                if member.flag_bits & 1:
-                    raise InputError(f"{path} has a password. Unpack it first.")
-                with archive.open(member) as stream:
-                    yield from _in_stream(cast(io.BufferedReader, stream), f"{path}, {member.filename}")
-    except (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError) as error:
-        raise InputError(f"{path} can't be unpacked ({error}). Copy it again, or unpack it first.") from None
+def _in_file(raw: BufferedReader, path: PathLike) -> Iterator[Passage]:
+    if not is_zip(raw):
+        with decompressed(raw, path) as stream:
+            yield from _in_stream(stream, path)
+        return
+    with open_zip(raw, path) as (archive, members):
+        for member in members:
+            with open_zipped(archive, member, path) as stream:
+                yield from _in_stream(stream, f"{path} ({member})")
 
 
-def _in_stream(raw: io.BufferedReader, name: PathLike) -> Iterator[Passage]:
-    with decompressed(raw, name) as stream:
-        start = cast(io.BufferedReader, stream).peek(512)[:512]
-        if _is_dump(start):
-            dump = Dump(stream, name)
-            yield from (Passage(paragraph, dump.language) for paragraph in dump.paragraphs())
-        else:
-            _refuse_other_content(start, name)
-            yield from map(Passage, _lines_of_any_length(stream, name))
+def _in_stream(stream: BinaryIO, name: PathLike) -> Iterator[Passage]:
+    texts = decode_text(stream, name)
+    start = next(texts, "")
+    if re.match(r"\s*(<\?xml[^>]*>\s*)?<mediawiki\b", start):
+        dump = Dump(chain([start], texts), name)
+        yield from (Passage(paragraph, dump.language) for paragraph in dump.paragraphs())
+    else:
+        _refuse_other_content(start, name)
+        yield from map(Passage, _lines_of_any_length(chain([start], texts), name))
 
 
-def _is_dump(start: bytes) -> bool:
-    text = start.decode("utf-16" if start.startswith(UTF16_MARKS) else "utf-8-sig", errors="replace")
-    return bool(re.match(r"\s*(<\?xml[^>]*>\s*)?<mediawiki\b", text))
-
-
-def _refuse_other_content(start: bytes, name: PathLike) -> None:
-    if start.startswith(UTF16_MARKS):
-        raise InputError(f"{name} is UTF-16. Save it as UTF-8 (iconv -f utf-16 -t utf-8).")
-    if start.removeprefix(codecs.BOM_UTF8).lstrip().lower().startswith((b"<!doctype html", b"<html")):
+def _refuse_other_content(start: str, name: PathLike) -> None:
+    if re.match(r"(?i)\s*<(!doctype )?html", start):
         raise InputError(f"{name} is a web page, not a corpus. Download the file that it links to.")
-    if start.startswith(b"version https://git-lfs"):
+    if start.startswith("version https://git-lfs"):
         raise InputError(f"{name} is a Git LFS pointer, not a corpus. Fetch the file with `git lfs pull`.")
-    if start[257:262] == b"ustar":
+    if start[257:262] == "ustar":
         raise InputError(f"{name} is a tar archive. Unpack it, and give each text file with --corpus.")
 
 
-def _lines_of_any_length(stream: BinaryIO, name: PathLike) -> Iterator[str]:
+def _lines_of_any_length(texts: Iterable[str], name: PathLike) -> Iterator[str]:
     """Like `files.decode_lines`, but a very long line comes in pieces: the corpus text8 is a single line."""
-    number, rest = 1, b""
-    while piece := rest + (read := stream.readline(PIECE_BYTES)):
-        rest = b""
-        if len(read) == PIECE_BYTES and not piece.endswith(b"\n"):
-            piece, space, rest = piece.rpartition(b" ")
+    number, rest = 1, ""
+    for text in texts:
+        if "\0" in text:
+            number += text.count("\n", 0, text.index("\0"))
+            raise InputError(f"{name}, line {number}: a zero byte, so this is not text. Give UTF-8 text.")
+        number += text.count("\n")
+        # Files that were joined with `cat` have a BOM at each seam.
+        *lines, rest = (rest + text).replace("\ufeff", "").replace("\r", "\n").split("\n")
+        yield from filter(None, lines)
+        if len(rest) > PIECE_CHARACTERS:
+            piece, space, rest = rest.rpartition(" ")
             if not space:
                 raise InputError(
                     f"{name}, line {number}: a megabyte without a space. Split the text into words first."
                 )
-        if b"\0" in piece:
-            raise InputError(f"{name}, line {number}: a zero byte, so this is not text. Give UTF-8 text.")
-        try:
-            text = piece.decode("utf-8")
-        except UnicodeDecodeError as error:
-            raise InputError(
-                f"{name}, line {number}: the byte {piece[error.start]:#04x} is not UTF-8. "
-                "Save the file as UTF-8, or drop such bytes with `iconv -c -f utf-8 -t utf-8`."
-            ) from None
-        # Files that were joined with `cat` have a BOM at each seam.
-        yield from text.removeprefix("\ufeff").rstrip("\r\n").split("\r")
-        number += piece.endswith(b"\n")
+            yield piece
+    yield rest

@@ -1,6 +1,5 @@
 """From a corpus to a table of word vectors, by any of the three methods."""
 
-import errno
 import logging
 import os
 import re
@@ -15,9 +14,10 @@ from numpy.typing import NDArray
 
 from mmt_plugin.embeddings.pretrain.corpus import Corpus, prepare_corpus
 from mmt_plugin.embeddings.pretrain.settings import Settings
-from mmt_plugin.embeddings.writing import write_vectors
+from mmt_plugin.embeddings.writing import dump_vectors, vector_output
 from mmt_plugin.errors import InputError
-from mmt_plugin.files import PathLike, atomic_path, open_raw, refuse_overwriting
+from mmt_plugin.files import PathLike, atomic_path, full_disk, open_raw, refuse_overwriting
+from mmt_plugin.scratch import scratch_folder
 from mmt_plugin.text.languages import base_language
 
 logger = logging.getLogger(__name__)
@@ -58,38 +58,21 @@ def train_vectors(
         raise InputError(
             f"--save-model keeps fastText's n-grams, and {settings.method} has none. Leave it out."
         )
-    _check_files(paths, [output] if save_model is None else [output, save_model])
+    for path in paths:
+        if os.path.isfile(path) or os.path.isdir(path) or not os.path.exists(path):  # a pipe opens only once
+            open_raw(path).close()
+    refuse_overwriting([output, save_model], paths)
     with ExitStack() as outputs:
+        # Both are opened first, so that a bad place is refused before hours of training.
         model_path = None if save_model is None else outputs.enter_context(atomic_path(save_model))
+        stream = outputs.enter_context(vector_output(output))
         with _scratch_folder(output, temp_dir) as folder:
             text = prepare_corpus(paths, folder / "tokens", language, settings.min_count, settings.threads)
             _check_has_contexts(text, paths)
             logger.info(f"Read {text.tokens:,} tokens; {len(text.counts):,} words get a vector.")
             vectors = _sound_vectors(text, settings, folder, model_path)
-        write_vectors(output, list(text.counts), vectors)
+        dump_vectors(stream, list(text.counts), vectors)
     return TrainingSummary(len(text.counts), text.tokens, sum(text.counts.values()))
-
-
-def _check_files(inputs: Sequence[PathLike], outputs: Sequence[PathLike]) -> None:
-    """Refuse now what would otherwise fail after hours of training."""
-    for path in inputs:
-        if os.path.isfile(path) or os.path.isdir(path) or not os.path.exists(path):  # a pipe opens only once
-            open_raw(path).close()
-    refuse_overwriting(outputs, inputs)
-    for path in outputs:
-        if os.path.isdir(path):
-            raise InputError(f"{path} is a folder. Give the name of the file to write.")
-        if os.path.isfile(path) or not os.path.exists(path):
-            with _temporary_folder(Path(os.path.realpath(path)).parent, f"{path} can't be written"):
-                pass
-
-
-def _temporary_folder(parent: PathLike, complaint: str) -> tempfile.TemporaryDirectory[str]:
-    try:
-        os.makedirs(parent, exist_ok=True)
-        return tempfile.TemporaryDirectory(prefix=".mmt-train-", dir=parent)
-    except OSError as error:
-        raise InputError(f"{complaint}: {error.strerror}. Choose another place.") from None
 
 
 @contextmanager
@@ -98,11 +81,17 @@ def _scratch_folder(output: PathLike, temp_dir: PathLike | None) -> Iterator[Pat
         # The system's folder is often small, or held in memory.
         is_device = os.path.exists(output) and not os.path.isfile(output)
         temp_dir = tempfile.gettempdir() if is_device else Path(os.path.realpath(output)).parent
-    with _temporary_folder(temp_dir, f"Temporary files can't be written in {temp_dir}") as folder:
+    with ExitStack() as stack:
         try:
-            yield Path(folder)
+            folder = stack.enter_context(scratch_folder(temp_dir))
         except OSError as error:
-            if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            raise InputError(
+                f"Temporary files can't be written in {temp_dir}: {error.strerror}. Choose another place."
+            ) from None
+        try:
+            yield folder
+        except OSError as error:
+            if not full_disk(error):
                 raise
             raise InputError(
                 f"Training ran out of disk space ({error.strerror}), with its temporary files in {temp_dir}. "

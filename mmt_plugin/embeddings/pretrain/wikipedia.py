@@ -1,8 +1,8 @@
 """The running text of a MediaWiki `pages-articles` dump."""
 
 import re
-from collections.abc import Iterator
-from typing import BinaryIO
+from collections.abc import Iterable, Iterator
+from typing import Any
 from xml.etree import ElementTree
 
 from mmt_plugin.errors import InputError
@@ -25,8 +25,8 @@ _EMPTIED_BRACKETS = re.compile(r" ?\([ ,;]*\)")
 class Dump:
     """Streams a dump's articles, without redirects and the pages of other namespaces."""
 
-    def __init__(self, stream: BinaryIO, name: PathLike) -> None:
-        self._stream, self._name = stream, name
+    def __init__(self, texts: Iterable[str], name: PathLike) -> None:
+        self._texts, self._name = texts, name
         self._unshown = {"file", "image", "category"}
         self.language: str | None = None  # known from the first paragraph on
 
@@ -40,8 +40,16 @@ class Dump:
                 f"{self._name} is a Wikipedia dump that is damaged or cut short ({error}). Download it again."
             ) from None
 
+    def _events(self) -> Iterator[Any]:
+        parser: Any = ElementTree.XMLPullParser(events=("start", "end"))
+        for text in self._texts:
+            parser.feed(text)
+            yield from parser.read_events()
+        parser.close()
+        yield from parser.read_events()
+
     def _articles(self) -> Iterator[str]:
-        events = ElementTree.iterparse(self._stream, events=("start", "end"))
+        events = self._events()
         _, root = next(events)
         self.language = root.get("{http://www.w3.org/XML/1998/namespace}lang", "en")
         for event, element in events:

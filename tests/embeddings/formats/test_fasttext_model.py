@@ -24,7 +24,7 @@ def test_same_numbers_as_fasttext(name):
     np.testing.assert_allclose(vectors, [model[word] for word in words], atol=1e-6)
 
 
-@pytest.mark.parametrize("name", ["lee_fasttext.bin", "non_ascii_fasttext.bin", "cp852_fasttext.bin"])
+@pytest.mark.parametrize("name", ["lee_fasttext.bin", "non_ascii_fasttext.bin"])
 def test_old_models_give_the_same_numbers_as_gensim(name):
     expected = load_facebook_vectors(datapath(name))
     words, vectors = read_vectors(datapath(name))

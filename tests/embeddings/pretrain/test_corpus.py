@@ -8,6 +8,7 @@ from xml.sax.saxutils import escape
 
 import pytest
 
+from mmt_plugin import files
 from mmt_plugin.embeddings.pretrain import corpus as corpus_module
 from mmt_plugin.embeddings.pretrain import sources
 from mmt_plugin.embeddings.pretrain.corpus import prepare_corpus
@@ -65,6 +66,7 @@ FORMS = {
     "xz": [lzma.compress(TEXT)],
     "zip": [zipped({"d/": "", "d/1": "b ä b", "__MACOSX/._1": "\0", "d/2": gzip.compress("ä b c".encode())})],
     "windows": ["\ufeffb ä b\r\n\r\n\ufeffä b c"],
+    "utf-16": [TEXT.decode().encode("utf-16")],
     "old mac": ["b ä b\rä b c\r"],
     "odd spaces": [" b\tä\u00a0b \nä\u2028b\fc\n\n"],
     "two files": ["b ä b", "ä b c"],
@@ -79,7 +81,8 @@ def test_every_form_gives_the_same_corpus(prepared, form):
 
 
 def test_an_endless_line_loses_no_word(prepared, monkeypatch):
-    monkeypatch.setattr(sources, "PIECE_BYTES", 100_003)
+    monkeypatch.setattr(files, "READ_BYTES", 100_003)
+    monkeypatch.setattr(sources, "PIECE_CHARACTERS", 60_000)
     words = [f"ä{number % 1000}" for number in range(60_000)]
     sentences = list(prepared(" ".join(words)).sentences())
     assert [word for sentence in sentences for word in sentence] == words
@@ -145,14 +148,13 @@ BAD = {
     "holds no text": "\n \n",
     "fewer than two words": "a a a",
     "line 2: the byte 0xe4 is not UTF-8": b"a b\n\xe4 b\n",
-    "UTF-16": "a b".encode("utf-16"),
     "line 1: a zero byte": b"a\0b",
     "line 2: a megabyte without a space": "a b\n" + "c" * (1 << 21),
     "web page": "\n<!DOCTYPE html><html>",
     "Git LFS": "version https://git-lfs.github.com/spec/v1\n",
     "tar archive": tarred(),
     "is damaged or cut short": gzip.compress(TEXT)[:-9],
-    "can't be unpacked": zipped({"a": TEXT})[:-30],
+    "damaged or cut short zip": zipped({"a": TEXT})[:-30],
     "dump that is damaged or cut short": dump(page("a b"))[:-20],
 }
 
