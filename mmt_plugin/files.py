@@ -7,7 +7,7 @@ import json
 import lzma
 import os
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -18,6 +18,7 @@ from isal.igzip_lib import IsalError
 from xopen import xopen
 
 from mmt_plugin.errors import InputError
+from mmt_plugin.overwriting import protect, reserve_outputs
 from mmt_plugin.scratch import scratch_folder
 
 PathLike = str | os.PathLike[str]
@@ -30,6 +31,7 @@ _DAMAGE: Any = (EOFError, OSError, zlib.error, IsalError, lzma.LZMAError, ZstdEr
 
 def open_raw(path: PathLike) -> io.BufferedReader:
     """Open a file's bytes as they are on disk."""
+    protect(path)
     try:
         return open(path, "rb")
     except FileNotFoundError:
@@ -131,22 +133,10 @@ def sha256_of(path: PathLike) -> str:
     return digest.hexdigest()
 
 
-def refuse_overwriting(outputs: Iterable[PathLike | None], inputs: Iterable[PathLike | None]) -> None:
-    """Refuse an output that is one of the inputs or another of the outputs. None stands for no file."""
-    taken = {os.path.realpath(path) for path in set(inputs) if path and os.path.exists(path)}
-    for path in filter(None, outputs):
-        if os.path.realpath(path) in taken:
-            raise InputError(
-                f"{path} is also an input or another output, and would be lost. Give it another name."
-            )
-        taken.add(os.path.realpath(path))
-
-
 @contextmanager
 def atomic_path(path: PathLike) -> Iterator[Path]:
     """A temporary path beside `path` that takes its place if the block succeeds, and is removed if not."""
-    if os.path.isdir(path):
-        raise InputError(f"{path} is a folder. Give the name of the file to write.")
+    reserve_outputs(path)
     if os.path.exists(path) and not os.path.isfile(path):
         yield Path(path)  # /dev/stdout or a pipe, which must never be replaced
         return

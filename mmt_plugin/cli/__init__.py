@@ -10,6 +10,7 @@ import click
 
 from mmt_plugin import __version__
 from mmt_plugin.errors import InputError
+from mmt_plugin.overwriting import guard_inputs
 
 # name: (module in this package, its Click command, the line in `mmt --help`)
 COMMANDS = {
@@ -58,7 +59,8 @@ class _Commands(click.Group):
         in_main_thread = threading.current_thread() is threading.main_thread()
         previous = signal.signal(signal.SIGTERM, signal.default_int_handler) if in_main_thread else None
         try:
-            return super().invoke(ctx)
+            with guard_inputs():
+                return super().invoke(ctx)
         except InputError as error:
             raise _Refusal(str(error)) from None
         except BrokenPipeError:

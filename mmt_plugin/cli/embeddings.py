@@ -7,6 +7,7 @@ import click
 
 from mmt_plugin.cli.embeddings_train import train
 from mmt_plugin.cli.output import print_json, print_table
+from mmt_plugin.overwriting import reserve_outputs
 
 if TYPE_CHECKING:
     from mmt_plugin.embeddings.inspection import Inspection
@@ -137,12 +138,11 @@ def inspect(files: tuple[str, ...], plot: str | None, as_json: bool, **options: 
       mmt embeddings inspect raw.vec abtt.vec lc.vec --neighbors-of dog --plot vectors.png
     """
     from mmt_plugin.embeddings.inspection import inspect_vectors
-    from mmt_plugin.files import refuse_overwriting
 
     if plot is not None:
         from mmt_plugin.embeddings.plot import check_plot, plot_inspections
 
-        refuse_overwriting([plot], [*files, options["dictionary"], options["similarity"]])
+        reserve_outputs(plot)
         check_plot(plot, len(files))
     results = [inspect_vectors(file, **options) for file in files]
     if as_json:

@@ -33,8 +33,8 @@ def export(
         raise InputError("Give the file to write in --output, or a folder in --dictionaries.")
     from mmt_plugin.inference.export import export_checkpoint, export_dictionaries
 
-    done = export_checkpoint(checkpoints, output, half=half) if output else None
     files = [str(path) for path in export_dictionaries(checkpoints[0], dictionaries)] if dictionaries else []
+    done = export_checkpoint(checkpoints, output, half=half) if output else None
     if as_json:
         described = {**vars(done), "path": str(done.path)} if done else None
         print_json({"format_version": 1, "checkpoint": described, "dictionaries": files})

@@ -1,6 +1,5 @@
 """`mmt score` and `mmt install-meteor`."""
 
-import os
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -9,6 +8,7 @@ from mmt_plugin.cli.output import print_json, print_table
 from mmt_plugin.errors import InputError
 from mmt_plugin.evaluation.hypotheses import SUBWORD_KINDS
 from mmt_plugin.evaluation.level import SIGNIFICANCE_LEVEL
+from mmt_plugin.overwriting import reserve_outputs
 
 if TYPE_CHECKING:
     from mmt_plugin.evaluation.comparison import Comparison
@@ -96,8 +96,7 @@ def score(
     if train_text is not None and not no_plot:
         plot = plot or DEFAULT_PLOT
         plot_format(plot)
-        if os.path.realpath(plot) in map(os.path.realpath, (*hypotheses, *references, train_text)):
-            raise InputError(f"{plot} is one of the inputs. Give --plot another name.")
+        reserve_outputs(plot)
     comparison = score_files(hypotheses, *references, meteor=not no_meteor, train_text=train_text, **settings)
     if as_json:
         print_json(comparison.as_dict())

@@ -8,7 +8,8 @@ import click
 
 from mmt_plugin.cli import decoding_options
 from mmt_plugin.errors import InputError
-from mmt_plugin.files import refuse_overwriting, write_text
+from mmt_plugin.files import write_text
+from mmt_plugin.overwriting import protect, reserve_outputs
 
 MAX_PLOTS = 1000
 
@@ -88,6 +89,7 @@ def translate(
     translator = Translator(checkpoint, **settings)
     texts, pictures = [text or ""], [Path(image) if image else None]
     if source is not None:
+        protect("/dev/stdin" if source == "-" else None)
         texts, pictures = read_input(
             source,
             images,
@@ -95,7 +97,7 @@ def translate(
             allow_missing_images=translator.allow_missing_images,
         )
     plots = _plot_paths(plot, len(texts)) if plot else []
-    refuse_overwriting([output, *plots], [checkpoint, source, image_features, settings["weights"], *pictures])
+    reserve_outputs(output, *plots)
     results = translator.translate_all(
         texts,
         pictures,

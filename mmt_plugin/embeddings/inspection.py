@@ -16,6 +16,7 @@ from mmt_plugin.embeddings.reading import Block, open_vectors
 from mmt_plugin.embeddings.similarity import Similarity, correlate, read_pairs
 from mmt_plugin.errors import InputError
 from mmt_plugin.files import PathLike
+from mmt_plugin.overwriting import guard_inputs, protected_files
 
 logger = logging.getLogger(__name__)
 
@@ -57,12 +58,15 @@ class Inspection:
     similarity: Similarity | None
     neighbor_counts: np.ndarray  # words
     projection: np.ndarray  # words x 2: the vectors at mean length 1, on the top two components
+    inputs: tuple[str, ...]  # the files that were read, which the plot must not replace
 
     def as_json(self) -> dict[str, Any]:
-        """Plain data, without the arrays that serve the plot."""
-        return {name: value for name, value in asdict(self).items() if not isinstance(value, np.ndarray)}
+        """Plain data, without what serves the plot."""
+        for_plot = ("neighbor_counts", "projection", "inputs")
+        return {name: value for name, value in asdict(self).items() if name not in for_plot}
 
 
+@guard_inputs()
 def inspect_vectors(
     path: PathLike,
     *,
@@ -135,6 +139,7 @@ def inspect_vectors(
         similarity=correlate(pairs, asked) if pairs else None,
         neighbor_counts=counts,
         projection=np.pad(projection, ((0, 0), (0, 2 - projection.shape[1]))),
+        inputs=protected_files(),
     )
 
 

@@ -13,6 +13,7 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 from mmt_plugin.embeddings.inspection import LISTED_HUBS, Inspection
 from mmt_plugin.errors import InputError
 from mmt_plugin.files import PathLike, atomic_path
+from mmt_plugin.overwriting import guard_inputs, protect
 
 MAX_FILES = 40
 BLUE, ORANGE = "#2a6fb0", "#d9590f"
@@ -28,9 +29,11 @@ def check_plot(path: PathLike, files: int) -> str:
     return kind
 
 
+@guard_inputs()
 def plot_inspections(inspections: Sequence[Inspection], path: PathLike) -> None:
     """Draw a column for each table: its hubs, its top components and its words, on shared axes."""
     kind = check_plot(path, len(inspections))
+    protect(*(file for inspection in inspections for file in inspection.inputs))
     figure = Figure(figsize=(0.8 + 3.2 * len(inspections), 8.6), layout="constrained")
     columns = figure.subplots(3, len(inspections), sharex="row", sharey="row", squeeze=False).T
     most = max(int(inspection.neighbor_counts.max()) for inspection in inspections)

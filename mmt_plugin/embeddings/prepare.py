@@ -19,7 +19,8 @@ from mmt_plugin.embeddings.lookup import EXACT, NORMALIZED, OTHER_CASE, Lookup, 
 from mmt_plugin.embeddings.reading import VectorTable, open_vectors
 from mmt_plugin.embeddings.writing import dump_vectors, vector_output
 from mmt_plugin.errors import InputError
-from mmt_plugin.files import PathLike, atomic_path, refuse_overwriting
+from mmt_plugin.files import PathLike, atomic_path
+from mmt_plugin.overwriting import guard_inputs, reserve_outputs
 
 FORMAT_VERSION = 1
 MAX_NEIGHBORS = 1000
@@ -86,6 +87,7 @@ class PrepareReport:
         return {"format_version": FORMAT_VERSION, **coverage, **fields}
 
 
+@guard_inputs()
 def prepare_vectors(
     vectors: PathLike,
     dictionary: PathLike,
@@ -98,7 +100,7 @@ def prepare_vectors(
     `report` names a file for the returned report, as JSON.
     """
     settings = settings or PrepareSettings()
-    refuse_overwriting([output, report], [vectors, dictionary])
+    reserve_outputs(output, report)
     wanted = read_dictionary(dictionary)
     with ExitStack() as stack:
         # Both are opened first, so that a bad place is refused before gigabytes are read.

@@ -6,8 +6,7 @@ import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import astuple, replace
-from itertools import chain, groupby
-from pathlib import Path
+from itertools import groupby
 
 import numpy as np
 
@@ -21,6 +20,7 @@ from mmt_plugin.features.sources import KIND_OF_KEY, Source, open_sources
 from mmt_plugin.features.store import FeatureFile, Features, all_finite, describe_fault, times
 from mmt_plugin.features.writer import Contents, RowWriter, check_output, write_features
 from mmt_plugin.files import PathLike
+from mmt_plugin.overwriting import guard_inputs
 from mmt_plugin.progress import progress
 
 logger = logging.getLogger(__name__)
@@ -28,6 +28,7 @@ logger = logging.getLogger(__name__)
 BLOCK_BYTES, MAX_BLOCK_BYTES = 16 << 20, 512 << 20
 
 
+@guard_inputs()
 def import_features(
     files: PathLike | Sequence[PathLike],
     output: PathLike,
@@ -56,8 +57,7 @@ def import_features(
     paths = [files] if isinstance(files, str | os.PathLike) else list(files)
     if preset not in (None, *PRESETS) or layout not in (None, *LAYOUTS):
         raise InputError(f"The presets are {', '.join(PRESETS)}; the layouts are {', '.join(LAYOUTS)}.")
-    in_folders = (file for path in paths for file in Path(path).glob("*.npy"))
-    check_output(output, chain(paths, [picture_list, names, text], in_folders))
+    check_output(output)
     keys = [key.lstrip("/") for key in keys]
     listed, lengths = read_split(picture_list, text) if picture_list else (None, None)
     with ExitStack() as stack:

@@ -18,6 +18,7 @@ from mmt_plugin.features.pictures import PictureFolder, UnusablePictureError, op
 from mmt_plugin.features.store import KINDS, FeatureFile
 from mmt_plugin.features.writer import Contents, RowWriter, check_output, write_features_resumably
 from mmt_plugin.files import PathLike, sha256_of
+from mmt_plugin.overwriting import guard_inputs, protect
 from mmt_plugin.progress import progress
 
 if TYPE_CHECKING:
@@ -31,6 +32,7 @@ CPU_BATCH_SIZE, GPU_BATCH_SIZE = 4, 64
 SAVE_EVERY_SECONDS = 2.0
 
 
+@guard_inputs()
 def extract_features(
     images: PathLike,
     picture_list: PathLike,
@@ -58,7 +60,8 @@ def extract_features(
         )
     names, lengths = read_split(picture_list, text)
     files, faults = _find_pictures(names, PictureFolder(images))
-    check_output(output, [picture_list, text, weights, *files.values()])
+    protect(weights, *files.values())  # other threads read the pictures
+    check_output(output)
     if not files:
         raise InputError(
             f"No picture of {picture_list} is in {images}; the first is {next(filter(None, names))}. "

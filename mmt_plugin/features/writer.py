@@ -11,7 +11,7 @@ import logging
 import math
 import os
 import shutil
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
@@ -23,7 +23,8 @@ from numpy.typing import NDArray
 from mmt_plugin.errors import InputError
 from mmt_plugin.features.origin import Origin
 from mmt_plugin.features.store import FORMAT_VERSION, UNFINISHED, Features
-from mmt_plugin.files import PathLike, atomic_path, refuse_overwriting
+from mmt_plugin.files import PathLike, atomic_path
+from mmt_plugin.overwriting import reserve_outputs
 
 logger = logging.getLogger(__name__)
 
@@ -73,11 +74,11 @@ class RowWriter:
             left, offset = left[written:], offset + written
 
 
-def check_output(output: PathLike, inputs: Iterable[PathLike | None]) -> None:
+def check_output(output: PathLike) -> None:
     """Refuse an output that is no ordinary file, or that is one of the inputs."""
     if os.path.exists(output) and not os.path.isfile(output):
         raise InputError(f"{output} is a folder or a device. Give the name of the file to write.")
-    refuse_overwriting([output], inputs)
+    reserve_outputs(output, f"{os.path.realpath(output)}.partial")
 
 
 @contextmanager

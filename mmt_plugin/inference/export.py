@@ -12,9 +12,10 @@ import torch
 from torch import Tensor
 
 from mmt_plugin.errors import InputError
-from mmt_plugin.files import PathLike, atomic_path, refuse_overwriting, write_text
+from mmt_plugin.files import PathLike, atomic_path, write_text
 from mmt_plugin.inference.checkpoint import Checkpoint
 from mmt_plugin.inference.local_paths import record_without_paths, settings_without_paths
+from mmt_plugin.overwriting import guard_inputs, protect, reserve_outputs
 from mmt_plugin.tasks.multimodal_translation import MultimodalTranslationTask
 
 logger = logging.getLogger(__name__)
@@ -31,6 +32,7 @@ class Exported:
     size: int  # in bytes
 
 
+@guard_inputs()
 def export_checkpoint(checkpoints: Sequence[PathLike], output: PathLike, *, half: bool = False) -> Exported:
     """Write one checkpoint without optimiser state or local paths, with the mean of the checkpoints' weights.
 
@@ -38,7 +40,7 @@ def export_checkpoint(checkpoints: Sequence[PathLike], output: PathLike, *, half
     """
     if isinstance(checkpoints, str | os.PathLike) or not checkpoints:
         raise TypeError("Give a list of at least one checkpoint.")
-    refuse_overwriting([output], checkpoints)
+    reserve_outputs(output)
     sources = [Checkpoint.read(path) for path in checkpoints]
     for other in sources[1:]:
         _check_alike(sources[0], other)
@@ -73,6 +75,7 @@ def export_dictionaries(checkpoint: PathLike, folder: PathLike) -> list[Path]:
             raise InputError(f"{path} is another dictionary, and would be lost. Give another folder.")
     for path, content in missing.items():
         write_text(path, content)
+    protect(*paths)
     return paths
 
 

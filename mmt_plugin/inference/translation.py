@@ -6,6 +6,7 @@ from typing import Any
 from mmt_plugin.errors import InputError
 from mmt_plugin.files import PathLike
 from mmt_plugin.inference.attention import Attention
+from mmt_plugin.overwriting import guard_inputs, protect
 
 
 @dataclass(frozen=True)
@@ -17,6 +18,7 @@ class Translation:
         source_tokens, tokens: both as the model reads and writes them, without their end marks.
         score: the mean log-probability of a token in base 2, as in fairseq-generate's H- lines.
         attention: if it was asked for.
+        inputs: the files that it was made from, which `plot` never replaces.
     """
 
     source: str
@@ -25,6 +27,7 @@ class Translation:
     tokens: list[str] = field(default_factory=list)
     score: float | None = None
     attention: Attention | None = field(default=None, repr=False, compare=False)
+    inputs: tuple[str, ...] = field(default=(), repr=False, compare=False)
 
     def __str__(self) -> str:
         return self.text
@@ -33,6 +36,7 @@ class Translation:
         """Plain data for JSON, without the attention."""
         return {name: getattr(self, name) for name in ("source", "text", "source_tokens", "tokens", "score")}
 
+    @guard_inputs()
     def plot(self, path: PathLike) -> None:
         """Draw the attention into a .png, .svg or .pdf file, whole or not at all."""
         from mmt_plugin.inference.plot import plot_attention  # matplotlib takes a second to import
@@ -41,4 +45,5 @@ class Translation:
             raise InputError(f"The sentence is empty, so there is nothing to draw in {path}. Give some text.")
         if self.attention is None:
             raise ValueError("Translate with attention=True in order to plot.")
+        protect(*self.inputs)
         plot_attention(self, self.attention, path)

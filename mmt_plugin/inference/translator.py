@@ -13,13 +13,14 @@ from PIL import Image
 from mmt_plugin.errors import InputError
 from mmt_plugin.features.lists import some
 from mmt_plugin.features.store import FeatureFile
-from mmt_plugin.files import PathLike, refuse_overwriting
+from mmt_plugin.files import PathLike
 from mmt_plugin.inference.attention import Attention, attention_of
 from mmt_plugin.inference.checkpoint import Checkpoint
 from mmt_plugin.inference.decoding import MAX_LENGTH, Hypothesis, LoadedModel, check_search
 from mmt_plugin.inference.preparing import RawText, TokenizedText, raw_text_settings, stated_preprocessing
 from mmt_plugin.inference.shuffling import rearranged
 from mmt_plugin.inference.translation import Translation
+from mmt_plugin.overwriting import guard_inputs, protect, protected_files
 from mmt_plugin.progress import progress
 from mmt_plugin.tasks.dataset import MultimodalDataset
 from mmt_plugin.tasks.picture_files import ComputedPictures, FeatureMaker, Picture
@@ -46,6 +47,7 @@ class Translator:
     allow_missing_images: translate a sentence that has no picture, though the model reads one.
     """
 
+    @guard_inputs()
     def __init__(
         self,
         checkpoint: PathLike,
@@ -90,6 +92,8 @@ class Translator:
             )
         elif record.masking:
             logger.info(f"Hiding source words as in training ({record.masking.spec}); see --mask-source.")
+        protect(weights)
+        self._inputs = protected_files()
 
     def translate(
         self,
@@ -102,8 +106,6 @@ class Translator:
         plot: PathLike | None = None,
     ) -> str:
         """One sentence's translation. image: a path or a PIL image. plot: a file to draw the attention in."""
-        if plot is not None and isinstance(image, str | os.PathLike):
-            refuse_overwriting([plot], [image])
         (translation,) = self.translate_all(
             [text],
             [image],
@@ -116,6 +118,7 @@ class Translator:
             translation.plot(plot)
         return translation.text
 
+    @guard_inputs()
     def translate_all(
         self,
         texts: Sequence[str],
@@ -136,6 +139,8 @@ class Translator:
         attention: keep the attention weights, which `Translation.plot` needs.
         """
         images = _checked_images(texts, images)
+        protect(*self._inputs, image_features, *(p for p in images if isinstance(p, str | os.PathLike)))
+        inputs = protected_files()
         check_search(beam, max_length)
         sources = [self._tokens(text, number) for number, text in enumerate(texts, 1)]
         stored = self._stored_pictures(image_features, images, sources)
@@ -153,7 +158,7 @@ class Translator:
                 weights = self._attention(dataset, found, images[line]) if attention else None
                 score = found.score / math.log(2)
                 results[line] = Translation(
-                    texts[line], self._to_text(tokens), sources[line], tokens, score, weights
+                    texts[line], self._to_text(tokens), sources[line], tokens, score, weights, inputs
                 )
         _warn_of_lengths(results, max_length)
         return results

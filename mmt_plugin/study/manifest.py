@@ -6,6 +6,7 @@ from typing import Any
 
 from mmt_plugin.errors import InputError
 from mmt_plugin.files import read_json, write_json
+from mmt_plugin.overwriting import unprotect
 from mmt_plugin.study import flags
 from mmt_plugin.study.plan import CellPlan
 from mmt_plugin.study.settings import Flags, Study
@@ -52,6 +53,7 @@ def write_manifest(folder: Path, study: Study, plans: Sequence[CellPlan], scorin
     ]
     settings = flags.as_settings(scoring)
     content = {"name": study.name, "tests": list(study.tests), "scoring": settings, "cells": cells}
+    unprotect(folder / FILE_NAME)
     write_json(folder / FILE_NAME, {"format_version": FORMAT_VERSION, **content})
 
 

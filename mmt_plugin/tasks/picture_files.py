@@ -18,6 +18,7 @@ from mmt_plugin.features.lists import EXTENSIONS, picture_name
 from mmt_plugin.features.pictures import PictureFolder, UnusablePictureError
 from mmt_plugin.features.store import Features, times
 from mmt_plugin.files import PathLike
+from mmt_plugin.overwriting import protect
 from mmt_plugin.tasks.pictures import Indices
 from mmt_plugin.training.record import FeatureSpec
 
@@ -48,6 +49,7 @@ class PictureFinder:
         text, tab, rest = line.rstrip().rpartition("\t")
         name = picture_name(rest)
         if tab and (has_picture or name.lower().endswith(EXTENSIONS) or self._matches(name)):
+            protect(*self._matches(name))  # even if the model reads no pictures
             quoted = _QUOTED_CELL.fullmatch(text)
             return quoted[1].replace('""', '"') if quoted else text, name
         return line, ""

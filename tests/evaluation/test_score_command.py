@@ -146,12 +146,13 @@ def test_an_empty_last_reference_counts_if_it_has_a_translation(score, write, re
         (["ref", "--plot", "a.png"], "give --train-text"),
         (["ref", "--train-text", "empty"], "empty has no text"),
         (["ref", "--train-text", "ref", "--plot", "a.txt"], "must end in .png"),
-        (["a.png", "--train-text", "ref", "--plot", "./a.png"], "one of the inputs"),
+        (["a.png", "--train-text", "ref", "--plot", "./a.png"], "also an input"),
     ],
 )
 def test_bad_input(score, write, references, generated, arguments, message):
     write("short", references[1:])
     write("long", [*references, "x"])
+    write("a.png", references)
     write("empty", [])
     write("generated", generated(references[:56]))
     result = score(*arguments)

@@ -276,3 +276,23 @@ def test_loading_leaves_the_random_generator_alone(text_only):
     before = torch.get_rng_state()
     mmt_plugin.load(text_only).translate("a dog")
     assert torch.equal(before, torch.get_rng_state())
+
+
+def test_no_output_replaces_an_input_even_one_that_is_not_read(mmt, text_only, pictured, tmp_path):
+    picture = shutil.copy(pictured.pictures[0], tmp_path / "picture.png")
+    (words := tmp_path / "words.svg").write_text("dog\n")
+    (lines := tmp_path / "in.tsv").write_text("a dog\tpicture.png\n")
+    before = picture.read_bytes(), words.read_bytes()
+    for arguments in (
+        ["--input", lines, "--plot", picture],
+        ["--input", lines, "--output", picture],
+        ["a dog", "--mask-source", f"words:{words}", "--output", words],
+        ["a dog", "--weights", words, "--output", words],
+    ):
+        assert "would be lost" in mmt("translate", "--checkpoint", text_only, *arguments).stderr
+    translator = mmt_plugin.load(text_only, mask_source=f"words:{words}")
+    (translation,) = translator.translate_all(["a dog"], [picture], attention=True)
+    for path in (picture, words):
+        with pytest.raises(InputError, match="would be lost"):
+            translation.plot(path)
+    assert (picture.read_bytes(), words.read_bytes()) == before

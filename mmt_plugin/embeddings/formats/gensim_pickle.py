@@ -1,5 +1,6 @@
 """What gensim's `save` writes. Loading it runs code from the file, so it is never chosen by itself."""
 
+import glob
 import os
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -8,12 +9,14 @@ import numpy as np
 
 from mmt_plugin.embeddings.formats.base import BLOCK_BYTES, Matrix, RawBlock, Reader, check_dim, check_finite
 from mmt_plugin.errors import InputError
+from mmt_plugin.overwriting import protect
 
 
 def read_gensim(path: str) -> Reader:
     """Open saved KeyedVectors, or those of a Word2Vec or FastText model, with the .npy files beside them."""
     from gensim.models import KeyedVectors
 
+    protect(*glob.glob(f"{glob.escape(path)}.*.np[yz]"))
     try:
         # An absolute path, as gensim would take some relative ones for web addresses.
         saved = KeyedVectors.load(os.path.abspath(path))

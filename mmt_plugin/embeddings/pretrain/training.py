@@ -16,7 +16,8 @@ from mmt_plugin.embeddings.pretrain.corpus import Corpus, prepare_corpus
 from mmt_plugin.embeddings.pretrain.settings import Settings
 from mmt_plugin.embeddings.writing import dump_vectors, vector_output
 from mmt_plugin.errors import InputError
-from mmt_plugin.files import PathLike, atomic_path, full_disk, open_raw, refuse_overwriting
+from mmt_plugin.files import PathLike, atomic_path, full_disk, open_raw
+from mmt_plugin.overwriting import guard_inputs, reserve_outputs
 from mmt_plugin.scratch import scratch_folder
 from mmt_plugin.text.languages import base_language
 
@@ -34,6 +35,7 @@ class TrainingSummary:
     covered_tokens: int  # those that are one of the words
 
 
+@guard_inputs()
 def train_vectors(
     corpus: PathLike | Sequence[PathLike],
     output: PathLike,
@@ -61,7 +63,7 @@ def train_vectors(
     for path in paths:
         if os.path.isfile(path) or os.path.isdir(path) or not os.path.exists(path):  # a pipe opens only once
             open_raw(path).close()
-    refuse_overwriting([output, save_model], paths)
+    reserve_outputs(output, save_model)
     with ExitStack() as outputs:
         # Both are opened first, so that a bad place is refused before hours of training.
         model_path = None if save_model is None else outputs.enter_context(atomic_path(save_model))
