@@ -132,8 +132,8 @@ def _grid(context: click.Context, parameter: click.Parameter, value: str | None)
 def import_(backbone: str | None, weights: str | None, preprocessing: str | None, **options: Any) -> None:
     """Convert other people's features to a feature file.
 
-    FILE is .npy, .npz, HDF5, torch or safetensors, or a folder with a .npy for each picture. Two files, one
-    of pooled features and one of regions, are merged.
+    FILE is .npy, .npz, HDF5, MATLAB, torch or safetensors, or a folder with one for each picture. Two files,
+    one of pooled features and one of regions, are merged.
 
     \b
     Example:

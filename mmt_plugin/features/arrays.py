@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from typing import IO, Any
 
@@ -11,6 +12,7 @@ from numpy.typing import NDArray
 
 from mmt_plugin.errors import InputError
 from mmt_plugin.features.store import times
+from mmt_plugin.files import PathLike
 
 NPY_MAGIC = b"\x93NUMPY"
 MAX_UNSTREAMED_BYTES = 1 << 30
@@ -25,6 +27,12 @@ class Array:
     dtype: np.dtype[Any]
     read: Callable[[int, int], NDArray[Any]]  # the rows from start to stop; fastest in rising order
     chunk_rows: int = 1  # how many rows are compressed together
+    names: list[str] | None = None  # each row's picture, if each comes from a file of its own
+    turned: "Array | None" = None  # the same with its last axis first, if the pictures may lie along that
+
+
+def damaged(label: PathLike, error: Exception) -> InputError:
+    return InputError(f"{label} is damaged or cut short ({error}). Download or copy it again.")
 
 
 def npy_array(stream: IO[bytes], label: str, size: int | None = None) -> Array:
@@ -34,7 +42,7 @@ def npy_array(stream: IO[bytes], label: str, size: int | None = None) -> Array:
         read_header = npy.read_array_header_1_0 if version == (1, 0) else npy.read_array_header_2_0
         shape, by_columns, dtype = read_header(stream)
     except Exception as error:  # The header is Python syntax, which fails in many ways.
-        raise InputError(f"{label} is damaged ({error}). Download or copy it again.") from None
+        raise damaged(label, error) from None
     offset, row_bytes = stream.tell(), math.prod(shape[1:]) * dtype.itemsize
     total_bytes = math.prod(shape) * dtype.itemsize
     cut_short = InputError(f"{label} is cut short: it should be {times(shape)}. Download or copy it again.")
@@ -77,18 +85,27 @@ def tensor_array(tensor: Any, label: str) -> Array:
     return Array(label, tuple(tensor.shape), dtype, lambda start, stop: convert(tensor[start:stop]))
 
 
-def stacked(parts: Sequence[Array], label: str) -> Array:
-    """One array whose rows are the `parts`, each a picture's. A leading batch axis of 1 is dropped."""
-    first = parts[0]
-    for part in parts:
-        if part.shape != first.shape:
-            raise InputError(
-                f"{part.label} is {times(part.shape)}, but {first.label} is {times(first.shape)}. "
-                "All pictures need the same shape: pad or cut their regions to one number."
-            )
+def stacked(
+    first: Array, count: int, open_part: Callable[[int], AbstractContextManager[Array]], label: str
+) -> Array:
+    """One array whose rows are `count` parts like the first, each a picture's, and opened only to be read.
+
+    A leading batch axis of 1 is dropped.
+    """
     shape = first.shape[1:] if len(first.shape) > 1 and first.shape[0] == 1 else first.shape
 
-    def read(start: int, stop: int) -> NDArray[Any]:
-        return np.stack([part.read(0, part.shape[0]).reshape(shape) for part in parts[start:stop]])
+    def read_part(index: int) -> NDArray[Any]:
+        with open_part(index) as part:
+            if part.shape != first.shape:
+                raise InputError(
+                    f"{part.label} is {times(part.shape)}, but {first.label} is {times(first.shape)}. "
+                    "All pictures need the same shape: pad or cut their regions to one number."
+                )
+            return part.read(0, part.shape[0]).reshape(shape)
 
-    return Array(label, (len(parts), *shape), first.dtype, read)
+    return Array(label, (count, *shape), first.dtype, lambda *rows: np.stack([*map(read_part, range(*rows))]))
+
+
+def stacked_arrays(parts: Sequence[Array], label: str) -> Array:
+    """`stacked` for parts that are all open."""
+    return stacked(parts[0], len(parts), lambda index: nullcontext(parts[index]), label)

@@ -1,6 +1,5 @@
 """The network that turns pictures into features."""
 
-import logging
 import math
 import os
 from collections.abc import Sequence
@@ -20,8 +19,6 @@ from mmt_plugin.features.pictures import as_shown, crop_picture, open_picture
 from mmt_plugin.features.store import KINDS, Features, all_finite
 from mmt_plugin.features.weights import empty_network, load_weights
 from mmt_plugin.files import PathLike
-
-logger = logging.getLogger(__name__)
 
 _LAYER3_STRIDE = 16
 
@@ -81,6 +78,15 @@ class Backbone:
                 f"The features are from {origin}, and only ResNets can be run here. "
                 "Compute the picture's features as the others were, and give them in a feature file."
             )
+        try:
+            preprocessing = Preprocessing.parse(origin.preprocessing) if origin.preprocessing else None
+        except InputError:
+            if weights is None:
+                raise InputError(
+                    f"The features' preprocessing, {origin.preprocessing!r}, can't be run here. If it is "
+                    "their weights' own, give those in --weights; if not, give features in --image-features."
+                ) from None
+            preprocessing = None
         if weights is None:
             weights = origin.canonical().weights
             if not weights:
@@ -91,13 +97,6 @@ class Backbone:
                 raise InputError(
                     f"The features were made with a local file of SHA-256 {weights}. Give it in --weights."
                 )
-        try:
-            preprocessing = Preprocessing.parse(origin.preprocessing) if origin.preprocessing else None
-        except InputError:
-            logger.warning(
-                "The preprocessing %r is not understood: using the weights' own.", origin.preprocessing
-            )
-            preprocessing = None
         network = cls(origin.canonical().backbone, weights, preprocessing=preprocessing, device=device)
         network.origin = replace(
             network.origin, preprocessing=origin.preprocessing or str(network.preprocessing)

@@ -1,12 +1,15 @@
-"""Opening other people's files, known by their content: numpy, HDF5, torch and safetensors."""
+"""Opening other people's files, known by their content: numpy, HDF5, MATLAB, torch and safetensors."""
 
 import os
+import re
 import zipfile
 import zlib
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import IO, Any
 
@@ -15,17 +18,28 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mmt_plugin.errors import InputError
-from mmt_plugin.features.arrays import NPY_MAGIC, Array, npy_array, stacked, tensor_array
-from mmt_plugin.features.store import open_hdf5
-from mmt_plugin.features.tensors import is_safetensors, load_tensors
+from mmt_plugin.features.arrays import (
+    NPY_MAGIC,
+    Array,
+    damaged,
+    npy_array,
+    stacked,
+    stacked_arrays,
+    tensor_array,
+)
+from mmt_plugin.features.matlab import is_old_matlab, load_old_matlab, matlab_arrays
+from mmt_plugin.features.store import check_filters, open_hdf5
+from mmt_plugin.features.tensors import is_safetensors, is_tar, load_tensors
 from mmt_plugin.files import PathLike, decompressed, open_raw
+from mmt_plugin.overwriting import protect
 
 _OLD_TORCH_MAGIC = b"\x8a\nl\xfc\x9cF\xf9 j\xa8P\x19"
+_FILE_NAME = re.compile(r"([^.].*)(\.(?:npy(?:\.\w+)?|npz|h5|hdf5|mat|pth?|safetensors))", re.IGNORECASE)
 
 
 @contextmanager
 def open_arrays(path: PathLike) -> Iterator[dict[str, Array]]:
-    """The arrays in a file, or in a folder of `.npy` files, by name. A lone array's name is ""."""
+    """The arrays in a file, or in a folder with a file for each picture, by name. A lone array's is ""."""
     if os.path.isdir(path):
         yield _folder_arrays(Path(path))
         return
@@ -46,7 +60,9 @@ def open_arrays(path: PathLike) -> Iterator[dict[str, Array]]:
         elif is_safetensors(start) or _OLD_TORCH_MAGIC in start[:32]:
             yield dict(_tensor_arrays(load_tensors(path), path))
         elif h5py.is_hdf5(path):
-            yield _hdf5_arrays(stack.enter_context(open_hdf5(path)), path)
+            yield _hdf5_arrays(stack.enter_context(open_hdf5(path)), path, start.startswith(b"MATLAB"))
+        elif is_old_matlab(path, start):
+            yield dict(matlab_arrays(load_old_matlab(path), path))
         else:
             raise InputError(f"{path} is {_something_else(start)}")
 
@@ -60,26 +76,47 @@ def _something_else(start: bytes) -> str:
         return "a web page, not the features. Download the file that the page links to."
     if start.startswith(b"\x80"):
         return "a Python pickle, and loading one runs code. If you trust it, save its array with numpy.save."
-    return "not a .npy, .npz, HDF5, torch or safetensors file. Save the features with numpy.save."
+    if is_tar(start):
+        return "a tar archive. Unpack it first."
+    return "not a .npy, .npz, HDF5, MATLAB, torch or safetensors file. Save the features with numpy.save."
 
 
 def _label(path: PathLike, name: str) -> str:
     return f"{path} (`{name}`)" if name else str(path)
 
 
-def _folder_arrays(folder: Path) -> dict[str, Array]:
-    def read(path: Path, start: int, stop: int) -> NDArray[Any]:
-        with open_raw(path) as stream:
-            return npy_array(stream, str(path)).read(start, stop)
+def _folder_files(folder: PathLike) -> dict[str, Path]:
+    """Each picture's file in a folder, by the picture's name: all of the most common type of feature file."""
+    matches = [match for path in sorted(Path(folder).glob("*")) if (match := _FILE_NAME.fullmatch(path.name))]
+    types = Counter(match[2].lower() for match in matches)
+    usual = max(types, key=lambda end: (types[end], end == ".npy"), default=None)
+    return {match[1]: Path(folder, match[0]) for match in matches if match[2].lower() == usual}
 
-    found = {}
-    for path in sorted(folder.glob("[!.]*.npy")):
-        # Each is opened again when it is read: a process can't keep thousands of files open.
-        with open_raw(path) as stream:
-            found[path.stem] = replace(npy_array(stream, str(path)), read=partial(read, path))
-    if not found:
-        raise InputError(f"{folder} is a folder without .npy files. Give the file that holds the features.")
-    return found
+
+def _folder_arrays(folder: Path) -> dict[str, Array]:
+    """For each array of the first file, that array of all files."""
+
+    @contextmanager
+    def open_part(key: str, index: int) -> Iterator[Array]:
+        with open_arrays(paths[index]) as arrays:
+            if len(arrays) == len(first) == 1:  # which may be named after its picture
+                (key,) = arrays
+            if key not in arrays:
+                raise InputError(f"{paths[index]} has no `{key}`, as {paths[0]} has. Make it again.")
+            yield arrays[key]
+
+    files = _folder_files(folder)
+    if not (paths := list(files.values())):
+        raise InputError(f"{folder} is a folder without feature files. Give the file that holds them.")
+    protect(*paths)
+    with open_arrays(paths[0]) as first:
+        return {
+            key: replace(
+                stacked(array, len(paths), partial(open_part, key), _label(folder, key)), names=list(files)
+            )
+            for key, array in first.items()
+            if array.shape
+        }
 
 
 @contextmanager
@@ -115,7 +152,7 @@ def _zip_arrays(path: PathLike) -> Iterator[dict[str, Array]]:
             yield arrays
             finish_member()
     except (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError) as error:
-        raise _damaged(path, error) from None
+        raise damaged(path, error) from None
 
 
 def _read_to_checksum(stream: IO[bytes]) -> None:
@@ -123,18 +160,15 @@ def _read_to_checksum(stream: IO[bytes]) -> None:
         pass
 
 
-def _damaged(path: PathLike, error: Exception) -> InputError:
-    return InputError(f"{path} is damaged or cut short ({error}). Download or copy it again.")
-
-
-def _hdf5_arrays(file: h5py.File, path: PathLike) -> dict[str, Array]:
+def _hdf5_arrays(file: h5py.File, path: PathLike, from_matlab: bool) -> dict[str, Array]:
     def read(name: str, start: int, stop: int) -> NDArray[Any]:
         try:
             dataset = file[name]
             is_text = h5py.check_string_dtype(dataset.dtype)
             return dataset[start:stop].astype(bytes) if is_text else dataset[start:stop]
         except OSError as error:
-            raise _damaged(path, error) from None
+            check_filters(file[name], path)
+            raise damaged(path, error) from None
 
     def collect(name: str, item: Any) -> None:
         if isinstance(item, h5py.Dataset) and item.shape:
@@ -144,11 +178,15 @@ def _hdf5_arrays(file: h5py.File, path: PathLike) -> dict[str, Array]:
 
     arrays: dict[str, Array] = {}
     try:
+        if from_matlab or any(
+            "MATLAB_class" in getattr(file.get(name), "attrs", ()) for name in islice(file, 3)
+        ):
+            return dict(matlab_arrays(file, path))
         file.visititems(collect)
         for name in set(file) - set(arrays):  # links, which a visit does not follow
             collect(name, file.get(name))
     except (OSError, KeyError, RuntimeError) as error:
-        raise _damaged(path, error) from None
+        raise damaged(path, error) from None
     return arrays
 
 
@@ -164,4 +202,4 @@ def _tensor_arrays(value: Any, path: PathLike, name: str = "") -> Iterator[tuple
             yield name, tensor_array(np.array(value), label)
         elif all(getattr(item, "shape", None) for item in value):
             parts = [tensor_array(item, f"item {index} of {label}") for index, item in enumerate(value)]
-            yield name, stacked(parts, label)
+            yield name, stacked_arrays(parts, label)

@@ -3,29 +3,25 @@
 import logging
 import math
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import astuple, replace
-from itertools import groupby
 
 import numpy as np
 
 from mmt_plugin.errors import InputError
-from mmt_plugin.features.arrays import Array
+from mmt_plugin.features.copying import DifferentRowsError, copy_rows
 from mmt_plugin.features.layouts import LAYOUTS, Layout, find_layout
 from mmt_plugin.features.lists import count_tokens, fit_lengths, read_names, read_split, some
 from mmt_plugin.features.matching import Matching, match_lines
 from mmt_plugin.features.origin import PRESETS, Origin
 from mmt_plugin.features.sources import KIND_OF_KEY, Source, open_sources
-from mmt_plugin.features.store import FeatureFile, Features, all_finite, describe_fault, times
-from mmt_plugin.features.writer import Contents, RowWriter, check_output, write_features
+from mmt_plugin.features.store import FeatureFile, times
+from mmt_plugin.features.writer import Contents, check_output, write_features
 from mmt_plugin.files import PathLike
 from mmt_plugin.overwriting import guard_inputs
-from mmt_plugin.progress import progress
 
 logger = logging.getLogger(__name__)
-
-BLOCK_BYTES, MAX_BLOCK_BYTES = 16 << 20, 512 << 20
 
 
 @guard_inputs()
@@ -46,7 +42,7 @@ def import_features(
 ) -> FeatureFile:
     """Convert pooled features, regions or both into one feature file, and return it.
 
-    files: one or two of .npy, .npz, HDF5, torch or safetensors, or a folder with a .npy for each picture.
+    files: one or two of .npy, .npz, HDF5, MATLAB, torch or safetensors, or a folder of one for each picture.
     picture_list: each line's picture name. It selects rows that have names, and names rows that have none.
     names: a text file with each row's picture name, for files that lack them.
     text: the split's tokenised source text, by which training can tell splits of the same size apart.
@@ -60,6 +56,7 @@ def import_features(
     check_output(output)
     keys = [key.lstrip("/") for key in keys]
     listed, lengths = read_split(picture_list, text) if picture_list else (None, None)
+    counts = count_tokens(text) if text is not None and listed is None else []
     with ExitStack() as stack:
         sources = [
             source for path in paths for source in stack.enter_context(open_sources(path, keys, listed or ()))
@@ -69,29 +66,52 @@ def import_features(
                 f"{some([str(path) for path in paths])}: no features named {key}. Correct --key."
             )
         if names is not None:
-            sources = [_renamed(source, names) for source in sources]
+            row_names = read_names(names)
+            sources = [_renamed(_turned_to(source, len(row_names)), row_names, names) for source in sources]
+        elif lines := len(listed or np.trim_zeros(counts, "b")):
+            sources = [_turned_to(source, lines) for source in sources]
         sources.sort(key=_pooled_first)
         layouts = _layouts(sources, layout, grid, channels, preset)
         matching = match_lines(sources, listed, picture_list, allow_missing_images)
         if listed is None and text is not None:
-            lengths = fit_lengths(count_tokens(text), text, len(matching.rows), sources[0].array.label)
+            lengths = fit_lengths(counts, text, len(matching.rows), sources[0].array.label)
         elif listed is None:
             lengths = _own_lengths(sources)
-        contents = Contents(
-            pictures=matching.pictures,
-            shapes={found.kind: found.shape for found in layouts},
-            rows=matching.rows,
-            ids=matching.ids,
-            lengths=lengths,
-            grid=next((found.grid for found in layouts if found.grid), None),
-            origin=_origin(sources, preset, origin or Origin()),
-        )
-        with write_features(output, contents) as writer:
-            for source, found, copies in zip(sources, layouts, matching.copies, strict=True):
-                with progress(f"Importing {found.kind}", len(copies)) as advance:
-                    _copy(source.array, found, copies, matching, writer, advance)
-            stack.close()  # A compressed file's checksum is verified now, before the output appears.
+        recorded = _origin(sources, preset, origin or Origin())
+
+        def write(matching: Matching) -> None:
+            contents = Contents(
+                pictures=matching.pictures,
+                shapes={found.kind: found.shape for found in layouts},
+                rows=matching.rows,
+                ids=matching.ids,
+                lengths=lengths,
+                grid=next((found.grid for found in layouts if found.grid), None),
+                origin=recorded,
+                boxes=matching.boxes,
+            )
+            with write_features(output, contents) as writer:
+                copy_rows(
+                    [source.array for source in sources], layouts, matching, writer, allow_missing_images
+                )
+                stack.close()  # A compressed file's checksum is verified now, before the output appears.
+
+        try:
+            write(matching)
+        except DifferentRowsError:
+            if matching.own_rows is None:
+                raise
+            logger.info("Rows with one name differ, as a picture's boxes do, so each line keeps its own row.")
+            write(matching.by_boxes())
     return FeatureFile(output)
+
+
+def _turned_to(source: Source, pictures: int) -> Source:
+    """MATLAB's users put pictures along either end of an array, and only their number tells which."""
+    turned = source.array.turned
+    if turned and turned.shape[0] == pictures != source.array.shape[0]:
+        return replace(source, array=turned)
+    return source
 
 
 def _pooled_first(source: Source) -> tuple[bool, int]:
@@ -99,9 +119,8 @@ def _pooled_first(source: Source) -> tuple[bool, int]:
     return KIND_OF_KEY.get(source.key) == "spatial" or math.prod(shape) > max(shape), math.prod(shape)
 
 
-def _renamed(source: Source, path: PathLike) -> Source:
+def _renamed(source: Source, names: list[str], path: PathLike) -> Source:
     rows = source.array.shape[0]
-    names = read_names(path)
     if len(names) != rows:
         raise InputError(
             f"{path} has {len(names):,} lines, but {source.array.label} has {rows:,} rows. "
@@ -183,54 +202,3 @@ def _origin(sources: list[Source], preset: str | None, given: Origin) -> Origin:
             "--preset or --weights records it."
         )
     return merged
-
-
-def _copy(
-    array: Array,
-    layout: Layout,
-    copies: list[tuple[int, int]],
-    matching: Matching,
-    writer: RowWriter,
-    advance: Callable[[float], None],
-) -> None:
-    """Copy each picture's first row, and check that any later row of that picture is the same."""
-    first_rows: dict[int, int] = {}
-    empty = []
-    for block in _blocks(array, copies):
-        start = block[0][0]
-        stored = layout.arrange(array.read(start, block[-1][0] + 1))
-        for row, picture in block:
-            name = f" ({matching.ids[picture]})" if matching.ids else ""
-            with np.errstate(over="ignore"):
-                values = np.ascontiguousarray(stored[row - start], dtype=np.float16)
-            if not all_finite(values):
-                raise InputError(
-                    f"{array.label}: row {row}{name} holds {describe_fault(stored[row - start])}. "
-                    "Compute it again, or scale all features down if they are too large."
-                )
-            if first_rows.setdefault(picture, row) == row:
-                writer.write(layout.kind, picture, values[None])
-                empty += [] if values.view(np.uint16).max() else [row]
-            elif not _alike(values, writer.read(layout.kind, picture, layout.shape)):
-                raise InputError(
-                    f"{array.label}: rows {first_rows[picture]} and {row} have one name{name} but different "
-                    "features, so the names are not theirs. Give the list that belongs to these rows."
-                )
-        advance(len(block))
-    if empty:
-        logger.warning("%s: these rows are all zeros, so they show nothing: %s.", array.label, some(empty))
-
-
-def _blocks(array: Array, copies: list[tuple[int, int]]) -> Iterator[list[tuple[int, int]]]:
-    """Runs of rows to read at once. They follow the file's chunks, so that each is unpacked once."""
-    row_bytes = math.prod(array.shape[1:]) * array.dtype.itemsize
-    chunks = max(1, BLOCK_BYTES // (row_bytes * array.chunk_rows))
-    size = max(1, min(chunks * array.chunk_rows, MAX_BLOCK_BYTES // row_bytes))
-    for _, block in groupby(copies, key=lambda copy: copy[0] // size):
-        yield list(block)
-
-
-def _alike(one: Features, other: Features) -> bool:
-    """Whether two rows differ only as one picture's do from batch to batch on a GPU."""
-    ours, theirs = one.astype(np.float32), other.astype(np.float32)
-    return bool(np.linalg.norm(ours - theirs) <= 0.02 * np.linalg.norm(ours))

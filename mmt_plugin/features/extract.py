@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
 from mmt_plugin.errors import InputError
-from mmt_plugin.features.lists import BLANK_LINE, number_pictures, read_split, settle_faults
+from mmt_plugin.features.lists import BLANK_LINE, number_pictures, read_split, settle_faults, without_suffix
 from mmt_plugin.features.origin import Preprocessing
 from mmt_plugin.features.pictures import PictureFolder, UnusablePictureError, open_picture
 from mmt_plugin.features.store import KINDS, FeatureFile
@@ -76,7 +76,9 @@ def extract_features(
 
     network = Backbone(backbone, weights, preprocessing=preprocessing, device=device)
     rows, paths = number_pictures(None if name in faults else files[name] for name in names)
-    first_names = {path: name for name, path in reversed(files.items())}
+    first_names = {
+        path: name if "#" in path.name else without_suffix(name) for name, path in reversed(files.items())
+    }
     contents = Contents(
         pictures=len(paths),
         shapes={kind: network.shapes[kind] for kind in KINDS if kind in kinds},

@@ -17,18 +17,30 @@ logger = logging.getLogger(__name__)
 
 Picture = TypeVar("Picture", bound=Hashable)
 
-EXTENSIONS = (".jpg", ".jpeg", ".png", ".webp", ".avif", ".tif", ".tiff", ".bmp", ".gif", ".ppm", ".jp2")
+EXTENSIONS = tuple(
+    ".jpg .jpeg .jpe .jfif .png .webp .avif .heic .heif .hif .tif .tiff .bmp .gif .ppm .pgm .pbm .jp2".split()
+)
 MAX_LISTED_IN_WARNING = 20
 BLANK_LINE = "blank, so it names no picture"
-_SUFFIX = re.compile(r"(?<=\.\w{3})#.*|(?<=\.\w{4})#.*|#\d+$")
+_SUFFIX = re.compile(rf"({'|'.join(map(re.escape, EXTENSIONS))})#[^/\\.]*$", re.IGNORECASE)
 
 
-def picture_name(line: str) -> str:
-    """The name on a line of a list, without the suffix of `name.jpg#367178` or a spreadsheet's quotes."""
-    name = line.strip()
+def picture_name(cell: str) -> str:
+    """A name without the spaces around it and a spreadsheet's quotes."""
+    name = cell.strip()
     if len(name) > 1 and name[0] == name[-1] == '"':
         name = name[1:-1].strip()
-    return _SUFFIX.sub("", name)
+    return name
+
+
+def without_suffix(name: str) -> str:
+    """`name.jpg` for `name.jpg#367178`. Any other `#` is part of the name."""
+    return _SUFFIX.sub(r"\1", name)
+
+
+def is_picture_name(name: str) -> bool:
+    """Whether a name ends as a picture's does."""
+    return without_suffix(name).lower().endswith(EXTENSIONS)
 
 
 def loosely(name: str) -> str:
@@ -37,23 +49,36 @@ def loosely(name: str) -> str:
 
 
 def bare_name(name: str) -> str:
-    """A name without folders, case and a picture's extension: "Val/12.JPG" gives "12"."""
-    base = loosely(name).replace("\\", "/").rpartition("/")[2]
+    """A name without folders, case, a picture's extension and its suffix: "Val/12.JPG#3" gives "12"."""
+    base = loosely(without_suffix(name)).replace("\\", "/").rpartition("/")[2]
     stem, extension = os.path.splitext(base)
     return stem if extension in EXTENSIONS else base
 
 
 def read_names(path: PathLike, expected: int | None = None) -> list[str]:
     """Each line's picture name; "" for a blank line. Blank lines at the end count only up to `expected`."""
-    names = [picture_name(line) for line in read_lines(path, expected)]
+    lines = read_lines(path, expected)
+    refuse_control_characters(lines, path)
+    names = [_listed_name(line) for line in lines]
     if not any(names):
         raise InputError(f"{path} names no picture. Write one picture's name on each line.")
-    for number, name in enumerate(names, 1):
-        if "\0" in name or "\r" in name:
-            raise InputError(
-                f"{path}, line {number}: not a picture's name. Save the list as UTF-8 with LF or CRLF."
-            )
     return names
+
+
+def _listed_name(line: str) -> str:
+    """The whole line, or the only one of its columns that is a picture's name."""
+    named = [name for name in map(picture_name, line.split("\t")) if is_picture_name(name)]
+    return named[0] if len(named) == 1 else picture_name(line)
+
+
+def refuse_control_characters(lines: list[str], name: PathLike, first: int = 1) -> None:
+    """Refuse a lone carriage return, which ends a line for some programs and not for others, and a NUL."""
+    for number, line in enumerate(lines, first):
+        if "\r" in line.rstrip() or "\0" in line:
+            raise InputError(
+                f"{name}, line {number}: a carriage return or a NUL inside the line. "
+                "Save the file as UTF-8, with LF or CRLF at the ends of lines."
+            )
 
 
 def count_tokens(text: PathLike) -> list[int]:
@@ -73,6 +98,7 @@ def read_split(path: PathLike, text: PathLike | None) -> tuple[list[str], NDArra
 def fit_lengths(counts: list[int], text: PathLike, lines: int, other: PathLike) -> NDArray[np.int32]:
     """The token counts of `text` for the `lines` lines of `other`; only blank lines may be left over."""
     if len(counts) < lines or any(counts[lines:]):
+        refuse_control_characters(read_lines(text), text)
         raise InputError(
             f"{text} has {len(counts):,} lines, but {other} has {lines:,}. "
             "Give the source text of the same split: one sentence for each picture."

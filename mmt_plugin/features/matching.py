@@ -1,13 +1,23 @@
 """Which row of someone's array belongs to which line of a split."""
 
 from collections import defaultdict
-from dataclasses import dataclass
+from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import compress
 
 import numpy as np
 from numpy.typing import NDArray
 
 from mmt_plugin.errors import InputError
-from mmt_plugin.features.lists import BLANK_LINE, bare_name, number_pictures, settle_faults
+from mmt_plugin.features.lists import (
+    BLANK_LINE,
+    bare_name,
+    loosely,
+    number_pictures,
+    settle_faults,
+    without_suffix,
+)
 from mmt_plugin.features.sources import Source
 from mmt_plugin.files import PathLike
 
@@ -17,10 +27,23 @@ class Matching:
     rows: NDArray[np.int32]  # each line's picture; -1 for none
     ids: list[str] | None  # each picture's name
     copies: list[list[tuple[int, int]]]  # for each source, its (row, picture) pairs in rising order
+    own_rows: list[list[int]] | None = None  # for each source, each line's own row, if the order tells it
 
     @property
     def pictures(self) -> int:
         return int(self.rows.max()) + 1
+
+    @cached_property
+    def boxes(self) -> bool:
+        """Whether several pictures have one name."""
+        return len(set(self.ids or ())) < len(self.ids or ())
+
+    def by_boxes(self) -> "Matching":
+        """The same lines, where rows of one name are different parts of a picture: each keeps its own row."""
+        assert self.own_rows and self.ids
+        apart = _numbered(self.own_rows, list(zip(*self.own_rows, strict=True)), self.rows >= 0)
+        names = dict(zip(apart.rows.tolist(), self.rows.tolist(), strict=True))
+        return replace(apart, ids=[self.ids[names[picture]] for picture in range(apart.pictures)])
 
 
 def match_lines(
@@ -75,17 +98,24 @@ def _by_position(sources: list[Source], names: list[str] | None) -> Matching:
             f"{len(tables[-1]):,}. Give the features of one split."
         )
     lines = list(zip(*tables, strict=True))
-    keys = [
-        None if min(line) < 0 else names[index] or None if names else line for index, line in enumerate(lines)
-    ]
-    rows, pictures = number_pictures(keys)
-    if not pictures:
+    present = [min(line) >= 0 and bool(not names or names[index]) for index, line in enumerate(lines)]
+    if not any(present):
         raise InputError(f"No line of {sources[0].array.label} has a picture. Give other features.")
+    if not names:
+        return _numbered(tables, lines, present)
+    names = [without_suffix(name) for name in names]
+    ids = list(dict.fromkeys(compress(names, present)))
+    return replace(_numbered(tables, names, present), ids=ids, own_rows=tables)
+
+
+def _numbered(tables: list[list[int]], keys: Sequence[Hashable], present: Iterable[bool]) -> Matching:
+    """Lines with the same key share a picture. tables: for each source, each line's row."""
+    rows, _ = number_pictures(key if there else None for key, there in zip(keys, present, strict=True))
     copies = [
         sorted({(row, picture) for row, picture in zip(table, rows.tolist(), strict=True) if picture >= 0})
         for table in tables
     ]
-    return Matching(rows, [str(name) for name in pictures] if names else None, copies)
+    return Matching(rows, None, copies)
 
 
 def _by_name(
@@ -106,15 +136,36 @@ def _by_name(
             f"whose first is {(named.names or [''])[0]}. Give the right list, or name the rows with --names."
         )
     settle_faults(listed, faults, f"{picture_list} have no features", allow_missing)
-    # Two spellings of a name are one picture, so a picture is known by its first row.
-    rows, first_rows = number_pictures(None if name in faults else found[0][name][0] for name in listed)
-    names = {found[0][name][0]: name for name in reversed(listed) if name not in faults}
-    ids = [names[row] for row in first_rows]
+    # Two spellings of a name are one picture, so a picture is known by the name that its rows bear.
+    row_names = sources[0].names or named.names or []
+    keys = {name: without_suffix(row_names[rows[0]]) for name, rows in found[0].items() if name not in faults}
+    rows, pictures = number_pictures(map(keys.get, listed))
+    numbers = {name: picture for name, picture in zip(listed, rows.tolist(), strict=True) if picture >= 0}
+    spellings = {key: without_suffix(name) for name, key in reversed(keys.items())}
     copies = [
-        sorted((row, picture) for picture, name in enumerate(ids) for row in rows_of[name])
+        sorted({(row, picture) for name, picture in numbers.items() for row in rows_of[name]})
         for rows_of in found
     ]
-    return Matching(rows, ids, copies)
+    own = [_own_rows([None if name in faults else rows_of[name] for name in listed]) for rows_of in found]
+    return Matching(rows, [spellings[key] for key in pictures], copies, own if all(own) else None)
+
+
+def _own_rows(lines: list[list[int] | None]) -> list[int]:
+    """Each line's own row of those that bear its name, or -1. Empty unless that is beyond doubt.
+
+    It is if no name has two rows, or if the lines name all their rows once each, in the rows' order.
+    """
+    named = [rows for rows in lines if rows]
+    own = [rows[0] for rows in named]
+    if any(rows[1:2] for rows in named):
+        in_order = sorted(
+            (row, first) for first, rows in dict(zip(own, named, strict=True)).items() for row in rows
+        )
+        if [first for _, first in in_order] != own:
+            return []
+        own = [row for row, _ in in_order]
+    left = iter(own)
+    return [next(left) if rows else -1 for rows in lines]
 
 
 def _look_up(listed: list[str], names: list[str], label: str, faults: dict[str, str]) -> dict[str, list[int]]:
@@ -126,9 +177,13 @@ def _look_up(listed: list[str], names: list[str], label: str, faults: dict[str, 
         loose[bare_name(name)].append(name)
     found = {}
     for name in dict.fromkeys(filter(None, listed)):
-        matches = [name] if name in exact else [m for m in loose[bare_name(name)] if _same_place(m, name)]
-        if len(matches) == 1:
-            found[name] = exact[matches[0]]
+        if name in exact:
+            found[name] = exact[name]
+            continue
+        near = [other for other in loose[bare_name(name)] if _same_place(other, name)]
+        matches = [other for other in near if without_suffix(other) == without_suffix(name)] or near
+        if len({*map(without_suffix, matches)}) == 1:
+            found[name] = sorted(row for match in matches for row in exact[match])
         else:
             faults[name] = f"could be {' or '.join(matches[:5])}" if matches else f"not in {label}"
     return found
@@ -136,5 +191,7 @@ def _look_up(listed: list[str], names: list[str], label: str, faults: dict[str, 
 
 def _same_place(one: str, other: str) -> bool:
     """Whether one name's folders end the other's: train/1.jpg may be data/train/1.jpg, but not val/1.jpg."""
-    ours, theirs = (name.replace("\\", "/").removeprefix("./").split("/")[:-1] for name in (one, other))
+    ours, theirs = (
+        loosely(name).replace("\\", "/").removeprefix("./").split("/")[:-1] for name in (one, other)
+    )
     return all(a == b for a, b in zip(reversed(ours), reversed(theirs), strict=False))

@@ -2,20 +2,30 @@
 
 import os
 from collections import defaultdict
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any, BinaryIO
 
 import numpy as np
+import pillow_heif
+import tifffile
 from numpy.typing import NDArray
 from PIL import Image, ImageOps, UnidentifiedImageError
+from PIL.ExifTags import Base
 
 from mmt_plugin.errors import InputError
-from mmt_plugin.features.lists import EXTENSIONS, loosely
+from mmt_plugin.features.lists import EXTENSIONS, loosely, without_suffix
 from mmt_plugin.features.origin import Preprocessing
 from mmt_plugin.files import PathLike, open_raw
 
 # Not every format that Pillow knows: some, such as EPS, start other programs.
-FORMATS = ("JPEG", "PNG", "WEBP", "AVIF", "TIFF", "BMP", "GIF", "PPM", "JPEG2000")
+FORMATS = ("JPEG", "PNG", "WEBP", "AVIF", "HEIF", "TIFF", "BMP", "GIF", "PPM", "JPEG2000")
+_TIFF_MAGICS = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
+_SAMPLE_FORMAT, _UNSIGNED = 339, 1  # a TIFF tag, and its default
+_USUAL_WHITES = (1, 2**8 - 1, 2**16 - 1, 2**31 - 1, 2**32 - 1)
 _LONGEST_STRIP = 20
+
+pillow_heif.register_heif_opener()
 
 
 class UnusablePictureError(InputError):
@@ -30,29 +40,47 @@ class UnusablePictureError(InputError):
 
 
 class PictureFolder:
-    """Finds the file that a name means, though its extension be left out or its letter case differ."""
+    """Finds the file that a name means, though any part of its path differ in case or in composed accents.
+
+    A name that fits no file as it stands may lack its extension, or have a suffix such as `#3`.
+    """
 
     def __init__(self, folder: PathLike) -> None:
-        self.folder = Path(folder)
-        if not self.folder.is_dir():
-            raise InputError(f"{folder} is not a folder. Give the folder that holds the pictures, unpacked.")
         self._listings: dict[Path, dict[str, list[str]]] = {}
+        found = self._spellings(Path(), os.fspath(folder), os.path.isdir)
+        if len(found) != 1:
+            raise InputError(f"{folder} is not a folder. Give the folder that holds the pictures, unpacked.")
+        self.folder = found[0]
 
     def find(self, name: str) -> Path:
-        if os.path.isfile(self.folder / name):
-            return self.folder / name
-        path = self.folder / name.replace("\\", "/")
-        matches = self._listing(path.parent).get(loosely(path.name), [])
-        if len(matches) > 1:
-            raise UnusablePictureError(path, f"could be {' or '.join(sorted(matches))}")
-        if not matches:
-            raise UnusablePictureError(path, "no such file")
-        return path.with_name(matches[0])
+        for reading in dict.fromkeys((name, without_suffix(name))):
+            matches = self._spellings(self.folder, reading, os.path.isfile)
+            if len(matches) > 1:
+                names = " or ".join(os.path.relpath(path, self.folder) for path in matches)
+                raise UnusablePictureError(self.folder / name, f"could be {names}")
+            if matches:
+                return matches[0]
+        reason = "a folder, not a file" if os.path.isdir(self.folder / name) else "no such file"
+        raise UnusablePictureError(self.folder / name, reason)
+
+    def _spellings(self, folder: Path, name: str, fits: Callable[[Path], bool]) -> list[Path]:
+        """The name's own path if it fits, and else those that differ from it only in spelling."""
+        paths, parts = [folder], Path(name.replace("\\", "/")).parts
+        for exact in (folder / name, folder.joinpath(*parts)):
+            if fits(exact):
+                return [exact]
+        for part in parts:
+            paths = [
+                path / entry
+                for path in filter(os.path.isdir, paths)
+                for entry in self._listing(path).get(loosely(part), [part])
+            ]
+        return sorted(filter(fits, paths))
 
     def _listing(self, folder: Path) -> dict[str, list[str]]:
         if folder not in self._listings:
             listing = self._listings[folder] = defaultdict(list)
-            for name in os.listdir(folder) if os.path.isdir(folder) else ():
+            for name in os.listdir(folder) if os.access(folder, os.R_OK) else ():
                 stem, extension = os.path.splitext(loosely(name))
                 listing[stem + extension].append(name)
                 if extension in EXTENSIONS:
@@ -66,34 +94,74 @@ def open_picture(path: PathLike, *, draft: bool = False) -> Image.Image:
     draft: decode a JPEG at an eighth of its size, which is enough to find out whether it is whole.
     """
     if not os.path.exists(path):
-        raise UnusablePictureError(path, "no such file")
-    Image.init()
+        path = PictureFolder(".").find(os.fspath(path))
     try:
         with open_raw(path) as stream:
-            picture = Image.open(stream, formats=[name for name in FORMATS if name in Image.OPEN])
-            if draft:
+            picture = _open(stream)
+            if draft and picture.format == "JPEG":
                 picture.draft(None, (1, 1))
             picture.load()
             return as_shown(picture)
     except InputError:
         raise UnusablePictureError(path, "not a file that can be read") from None
     except UnidentifiedImageError:
-        raise UnusablePictureError(path, "not a picture" if os.path.getsize(path) else "empty") from None
+        reason = "not a picture, or not in a format that is read" if os.path.getsize(path) else "empty"
+        raise UnusablePictureError(path, reason) from None
     except Image.DecompressionBombError:
         raise UnusablePictureError(path, "too large (over 178 million pixels)") from None
-    except Exception as error:  # Pillow's decoders report damage with errors of many types.
+    except Exception as error:  # The decoders report damage with errors of many types.
         raise UnusablePictureError(path, f"broken ({error})") from None
+
+
+def _open(stream: BinaryIO) -> Image.Image:
+    Image.init()
+    try:
+        return Image.open(stream, formats=[name for name in FORMATS if name in Image.OPEN])
+    except UnidentifiedImageError:
+        stream.seek(0)
+        if stream.read(4) not in _TIFF_MAGICS:
+            raise
+    # Pillow has no mode for colours of 32 bits, or for floats of 16 or 64.
+    stream.seek(0)
+    with tifffile.TiffFile(stream) as file:
+        page = file.pages.first
+        if page.imagewidth * page.imagelength > 2 * (Image.MAX_IMAGE_PIXELS or np.inf):
+            raise Image.DecompressionBombError
+        if page.photometric not in (1, 2) or page.samplesperpixel > 4:  # neither grey nor RGB
+            raise UnidentifiedImageError
+        values = np.moveaxis(page.asarray(), 0, -1) if page.axes == "SYX" else page.asarray()
+        picture = Image.fromarray(_in_8_bits(values))
+        picture.getexif()[Base.Orientation] = page.tags.valueof("Orientation", 1)
+        return picture
 
 
 def as_shown(picture: Image.Image) -> Image.Image:
     """Apply the EXIF rotation and convert any mode to RGB."""
+    unsigned = picture.format == "TIFF" and picture.getexif().get(_SAMPLE_FORMAT, _UNSIGNED) == _UNSIGNED
     picture = ImageOps.exif_transpose(picture)
-    if picture.mode.startswith("I"):
-        # Pillow clips 16-bit greys to 255 instead of scaling them, which turns the picture white.
-        picture = Image.fromarray((np.asarray(picture).clip(0, 65535) >> 8).astype(np.uint8))
+    if picture.mode.startswith(("I", "F")):
+        # Pillow clips these greys to 0..255 instead of scaling them, and reads all 32-bit ones as signed.
+        values = np.asarray(picture)
+        picture = Image.fromarray(
+            _in_8_bits(values.view(np.uint32) if unsigned and picture.mode == "I" else values)
+        )
     if picture.has_transparency_data:
         picture = Image.alpha_composite(Image.new("RGBA", picture.size, "white"), picture.convert("RGBA"))
     return picture.convert("RGB")
+
+
+def _in_8_bits(values: NDArray[Any]) -> NDArray[np.uint8]:
+    """Deep samples as 0..255. Their file does not say which value is white, so the values must.
+
+    It is the usual white of which the brightest value is over a sixteenth, or else that value itself.
+    """
+    finite = values[np.isfinite(values)]
+    black, brightest = float(finite.min(initial=0)), float(finite.max(initial=0))
+    if values.dtype.str[1:] == "u2" and brightest > 255:
+        return (values >> 8).astype(np.uint8)
+    usual = (white for white in _USUAL_WHITES if black == 0 and white / 16 < brightest <= white)
+    scaled = (values.astype(np.float32) - black) * (255 / (next(usual, brightest) - black or 1))
+    return np.nan_to_num(scaled).clip(0, 255).round().astype(np.uint8)
 
 
 def crop_picture(picture: Image.Image, preprocessing: Preprocessing) -> NDArray[np.uint8]:

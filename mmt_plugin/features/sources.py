@@ -2,19 +2,19 @@
 
 import logging
 import math
-import os
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import h5py
 import numpy as np
 from numpy.typing import NDArray
 
 from mmt_plugin.errors import InputError
-from mmt_plugin.features.arrays import Array, stacked
+from mmt_plugin.features.arrays import Array, stacked_arrays
 from mmt_plugin.features.containers import open_arrays
-from mmt_plugin.features.lists import EXTENSIONS, bare_name, picture_name, some
+from mmt_plugin.features.lists import bare_name, is_picture_name, picture_name, some
 from mmt_plugin.features.origin import Origin
 from mmt_plugin.features.store import KINDS, MAX_LINES, MAX_ROW_VALUES, FeatureFile, times
 from mmt_plugin.files import PathLike
@@ -22,7 +22,7 @@ from mmt_plugin.files import PathLike
 logger = logging.getLogger(__name__)
 
 KIND_OF_KEY = {"global": "global", "global_feats": "global", "spatial": "spatial", "local_feats": "spatial"}
-NAME_KEYS = ("ids", "names", "image_ids", "image_names", "img_ids", "filenames")
+_NAME_KEY = re.compile(r"ids|names|(image|img|file)_?(id|name|path)s?")
 
 
 @dataclass(frozen=True)
@@ -59,9 +59,9 @@ def open_sources(path: PathLike, keys: Sequence[str], listed: Sequence[str]) -> 
         chosen = [key for key in keys if key in tables]
         if not chosen and not (keys and len(tables) > 1):
             chosen = [key for key in tables if key in KIND_OF_KEY]
-        if not chosen and _has_an_array_for_each_picture(path, list(numeric), listed):
+        if not chosen and _has_an_array_for_each_picture(numeric, listed):
             names = [picture_name(key) for key in numeric]
-            yield [Source(stacked(list(numeric.values()), str(path)), names=names)]
+            yield [Source(stacked_arrays(list(numeric.values()), str(path)), names=names)]
             return
         if not chosen and len(tables) != 1:
             raise _no_choice(path, arrays, tables, keys)
@@ -73,10 +73,9 @@ def _is_integer_table(array: Array) -> bool:
     return array.dtype.kind in "iu" and len(array.shape) > 1
 
 
-def _has_an_array_for_each_picture(path: PathLike, keys: list[str], listed: Sequence[str]) -> bool:
-    if not keys or keys == [""]:
-        return False
-    if os.path.isdir(path) or all(picture_name(key).lower().endswith(EXTENSIONS) for key in keys):
+def _has_an_array_for_each_picture(arrays: dict[str, Array], listed: Sequence[str]) -> bool:
+    keys = [key for key, array in arrays.items() if key and not array.names]
+    if keys and all(is_picture_name(picture_name(key)) for key in keys):
         return True
     return not {bare_name(name) for name in listed if name}.isdisjoint(map(bare_name, keys))
 
@@ -118,18 +117,34 @@ def _source(path: PathLike, key: str, arrays: dict[str, Array], ours: FeatureFil
     if ours is not None and key in KINDS:
         grid = ours.grid if key == "spatial" else None
         return Source(array, key, ours.ids, ours.rows, ours.lengths, grid, ours.origin)
+    if array.names:
+        return Source(array, key, array.names)
     group = key[: key.rfind("/") + 1]
-    for names in filter(None, (arrays.get(group + name) for name in NAME_KEYS)):
-        if names.shape == array.shape[:1] and names.dtype.kind in "USiu":
-            values = names.read(0, names.shape[0]).tolist()
-            texts = (
-                item.decode(errors="replace") if isinstance(item, bytes) else str(item) for item in values
-            )
-            return Source(array, key, [picture_name(text) for text in texts])
-        if names.dtype.hasobject:
-            raise InputError(
-                f"{names.label} is pickled, and loading that runs code. "
-                "If you trust the file, save it again with the names as numpy.array(names, dtype=str)."
-            )
-        logger.warning("%s is not a name for each row of %s, and is left out.", names.label, array.label)
+    beside = {name.removeprefix(group): other for name, other in arrays.items() if name.startswith(group)}
+    for name in sorted(beside, key=lambda name: not _NAME_KEY.fullmatch(name)):
+        for reading in filter(None, (array, array.turned)):
+            if names := _names(beside[name], reading.shape[0], bool(_NAME_KEY.fullmatch(name))):
+                return Source(replace(reading, turned=None), key, names)
+    for name in filter(_NAME_KEY.fullmatch, beside):
+        logger.warning(
+            "%s is not a name for each row of %s, and is left out.", beside[name].label, array.label
+        )
     return Source(array, key)
+
+
+def _names(array: Array, rows: int, called_names: bool) -> list[str] | None:
+    """The names of `rows` rows, if that is what an array holds: by what it is called, or by how they end."""
+    if called_names and array.dtype.hasobject:
+        raise InputError(
+            f"{array.label} is pickled, and loading that runs code. "
+            "If you trust the file, save it again with the names as numpy.array(names, dtype=str)."
+        )
+    if (
+        array.shape not in ((rows,), (rows, 1), (1, rows))
+        or array.dtype.kind not in "US" + "iuf" * called_names
+    ):
+        return None
+    values = array.read(0, array.shape[0]).ravel().tolist()
+    texts = (item.decode(errors="replace") if isinstance(item, bytes) else str(item) for item in values)
+    names = [picture_name(text.removesuffix(".0") if array.dtype.kind == "f" else text) for text in texts]
+    return names if called_names or all(map(is_picture_name, names)) else None

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 import h5py
+import hdf5plugin  # noqa: F401 (importing it gives HDF5 blosc, zstd, lz4 and other filters)
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
@@ -61,6 +62,20 @@ def open_hdf5(path: PathLike) -> h5py.File:
         ) from None
 
 
+def check_filters(item: Any, path: PathLike) -> None:
+    """Refuse a dataset whose compression HDF5 lacks: its own error would read as damage."""
+    if not isinstance(item, h5py.Dataset):
+        return
+    settings = item.id.get_create_plist()
+    for index in range(settings.get_nfilters()):
+        code, _, _, name = settings.get_filter(index)
+        if not h5py.h5z.filter_avail(code):
+            raise InputError(
+                f"{path} is compressed with the HDF5 filter {_text(name) or code}, which is not installed. "
+                "Save it again with gzip, blosc or zstd (`ptrepack --complib zlib` does so for PyTables)."
+            )
+
+
 class FeatureFile:
     """The features of one split: N lines that share P pictures. Rows are read when they are asked for.
 
@@ -72,6 +87,7 @@ class FeatureFile:
         rows: N; each line's picture, or -1 for none.
         lengths: N; each source line's number of tokens, without the end of sentence. None if not recorded.
         ids: the P pictures' names, or None.
+        boxes: whether rows with the same name show different parts of that picture, instead of being copies.
         grid: (H, W) if the regions of `spatial` form a grid, row by row; otherwise None.
     """
 
@@ -85,6 +101,8 @@ class FeatureFile:
             try:
                 self._describe(file)
             except (OSError, KeyError, RuntimeError) as error:
+                for name in ("rows", "lengths", "ids"):
+                    check_filters(file.get(name), path)
                 raise InputError(f"{path} is damaged ({error}). Make or copy it again.") from None
         self._checked = {kind: np.zeros(self.pictures, dtype=bool) for kind in self.kinds}
 
@@ -136,6 +154,7 @@ class FeatureFile:
         try:
             return self._hdf5[kind][start:stop]
         except OSError as error:
+            check_filters(self._hdf5[kind], self.path)
             raise InputError(
                 f"{self.path}: row {start} of `{kind}` can't be read ({error}). Make or copy the file again."
             ) from None
@@ -209,6 +228,7 @@ class FeatureFile:
         if self.lengths is not None and len(self.lengths) != self.lines:
             raise self._fault(f"it has {self.lines} lines but {len(self.lengths)} `lengths`")
         self.ids = self._ids(file)
+        self.boxes = bool(file.attrs.get("boxes"))
         self.grid = self._grid(file)
         self.origin = Origin(
             *(_text(file.attrs.get(key)) for key in ("backbone", "weights", "preprocessing"))
@@ -228,6 +248,8 @@ class FeatureFile:
         dataset = file[kind]
         if not isinstance(dataset, h5py.Dataset) or dataset.dtype.kind != "f":
             raise self._fault(f"`{kind}` is not an array of floating-point numbers")
+        if "MATLAB_class" in dataset.attrs:
+            raise InputError(f"{self.path} is a MATLAB file, whose axes are in reverse. {_IMPORT}")
         shape = tuple(dataset.shape or ())
         if len(shape) != len(AXES[kind]):
             raise InputError(

@@ -40,6 +40,7 @@ class Contents:
     lengths: NDArray[np.int32] | None = None
     grid: tuple[int, int] | None = None
     origin: Origin = field(default_factory=Origin)
+    boxes: bool = False
 
 
 class RowWriter:
@@ -60,6 +61,10 @@ class RowWriter:
         size = 2 * math.prod(shape)
         data = os.pread(self._descriptor, size, self._offsets[kind] + picture * size)
         return np.frombuffer(data, dtype="<f2").reshape(shape)
+
+    def write_rows(self, rows: NDArray[np.int32]) -> None:
+        """Replace each line's picture."""
+        self._put(rows.astype("<i4"), self._offsets["rows"])
 
     def mark_done(self, pictures: int) -> None:
         """Record that the first `pictures` rows are on the disk, for a later run to go on from."""
@@ -174,6 +179,8 @@ def _lay_out(path: Path, contents: Contents, fingerprint: str | None = None) -> 
         if contents.ids is not None:
             ids = [name.replace("\0", "?").encode(errors="replace") for name in contents.ids]
             file.create_dataset("ids", data=ids, dtype=h5py.string_dtype())
+        if contents.boxes:
+            file.attrs["boxes"] = True
         if fingerprint is not None:
             file.create_dataset(UNFINISHED, data=[0], dtype="<i8").attrs["fingerprint"] = fingerprint
         for kind, shape in contents.shapes.items():

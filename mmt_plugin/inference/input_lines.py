@@ -1,11 +1,12 @@
 """Reading a file of `text<TAB>picture` lines."""
 
 import logging
+import re
 import sys
 from pathlib import Path
 
 from mmt_plugin.errors import InputError
-from mmt_plugin.features.lists import EXTENSIONS, settle_faults, some
+from mmt_plugin.features.lists import is_picture_name, refuse_control_characters, settle_faults, some
 from mmt_plugin.features.pictures import UnusablePictureError, open_picture
 from mmt_plugin.files import PathLike, decode_lines, iter_lines
 from mmt_plugin.tasks.picture_files import PictureFinder
@@ -13,6 +14,7 @@ from mmt_plugin.tasks.picture_files import PictureFinder
 logger = logging.getLogger(__name__)
 
 _NO_PICTURE = "no picture; write the sentence, a tab and the picture's path"
+_SEPARATORS = re.compile(r'[\s,;|"]+')
 
 
 def read_input(
@@ -29,24 +31,11 @@ def read_input(
     """
     name = "standard input" if path == "-" else path
     lines = list(decode_lines(sys.stdin.buffer, name) if path == "-" else iter_lines(path))
-    for number, line in enumerate(lines, 1):
-        if "\r" in line.rstrip() or "\0" in line:
-            raise InputError(
-                f"{name}, line {number}: a carriage return or a NUL inside the line. "
-                "Save the file as UTF-8, with LF or CRLF at the ends of lines."
-            )
+    refuse_control_characters(lines, name)
     finder = PictureFinder(".", Path(path).parent) if images is None else PictureFinder(images)
     parts = [finder.split(line, has_picture=needs_pictures and not allow_missing_images) for line in lines]
     texts = [text for text, _ in parts]
-    if tabbed := [number for number, text in enumerate(texts, 1) if "\t" in text.strip()]:
-        logger.warning(
-            f"{name}, line {some(tabbed)}: a tab that no picture's name follows is read as a space."
-        )
-    named = (n for n, text in enumerate(texts, 1) if text.rstrip('" ').lower().endswith(EXTENSIONS))
-    if untabbed := list(named):
-        logger.warning(
-            f"{name}, line {some(untabbed)}: the sentence ends in a picture's name. Put a tab before it."
-        )
+    _check_columns(lines, parts, name)
     if not needs_pictures:
         return texts, [None] * len(texts)
 
@@ -63,3 +52,22 @@ def read_input(
     if not allow_missing_images or any(name.strip() for name in names):
         settle_faults(names, faults, f"{name} have no usable picture", allow_missing_images)
     return texts, [files.get(picture) for picture in names]
+
+
+def _check_columns(lines: list[str], parts: list[tuple[str, str]], name: PathLike) -> None:
+    """Refuse a table whose other columns would be translated as words. What only a few lines do is prose."""
+    sentences = sum(bool(text.strip()) for text, _ in parts)
+    split = ((n, _SEPARATORS.split(line.strip(' "'))) for n, line in enumerate(lines, 1) if "\t" not in line)
+    untabbed = [n for n, words in split if is_picture_name(words[0]) or is_picture_name(words[-1])]
+    if untabbed and 2 * (len(untabbed) + sum(bool(picture) for _, picture in parts)) >= sentences:
+        raise InputError(
+            f"{name}, line {some(untabbed)}: no tab between the sentence and the picture's name. Save the "
+            "file with tabs between its columns. If the name is one of its words, end the line with a tab."
+        )
+    if tabbed := [number for number, (text, _) in enumerate(parts, 1) if "\t" in text.strip()]:
+        if len(tabbed) > max(1, sentences / 2):
+            raise InputError(
+                f"{name}, line {some(tabbed)}: a column that is neither the sentence nor a picture's name. "
+                "Keep only those two, as `cut -f` does."
+            )
+        logger.warning(f"{name}, line {some(tabbed)}: a tab inside the sentence is read as a space.")

@@ -18,8 +18,9 @@ from fairseq.tasks.translation import TranslationTask
 from torch import Tensor
 
 from mmt_plugin.compat.config import whole_config
+from mmt_plugin.compat.interactive import read_input_as_other_files
 from mmt_plugin.errors import InputError
-from mmt_plugin.features.lists import EXTENSIONS
+from mmt_plugin.features.lists import is_picture_name, refuse_control_characters
 from mmt_plugin.features.pictures import UnusablePictureError, open_picture
 from mmt_plugin.tasks.dataset import MultimodalDataset
 from mmt_plugin.tasks.picture_files import ComputedPictures, FeatureMaker, PictureFinder
@@ -53,6 +54,7 @@ class InteractiveTask(TranslationTask):
 
     def __init__(self, *args: Any) -> None:
         super().__init__(*args)
+        read_input_as_other_files()
         self._lines_read = 0
         self._line_pictures: list[Path | None] = []
         self._queue: deque[dict[str, Tensor]] = deque()
@@ -69,6 +71,7 @@ class InteractiveTask(TranslationTask):
         finder = PictureFinder(".", *([] if source == "-" else [Path(source).parent]))
         name = "standard input" if source == "-" else source
         places = [f"{name}, line {self._lines_read + number}" for number in range(1, len(lines) + 1)]
+        refuse_control_characters(lines, name, self._lines_read + 1)
         self._lines_read += len(lines)
         parts = [self._read_line(*line, finder, lenient) for line in zip(lines, places, strict=True)]
         self._line_pictures = [picture for _, picture in parts]
@@ -124,7 +127,7 @@ class InteractiveTask(TranslationTask):
         self, line: str, place: str, finder: PictureFinder, lenient: bool
     ) -> tuple[str, Path | None]:
         line = line.removeprefix("\ufeff")
-        if line.lower().endswith(EXTENSIONS) and len(line.split()) == 1:
+        if is_picture_name(line) and len(line.split()) == 1:
             return "", None  # an empty sentence, whose tab fairseq has stripped
         text, name = finder.split(line, has_picture=bool(self.needed_features) and not lenient)
         if not self.needed_features or not text.strip():

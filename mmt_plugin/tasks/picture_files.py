@@ -14,7 +14,7 @@ from PIL import Image
 from torch import Tensor
 
 from mmt_plugin.errors import InputError
-from mmt_plugin.features.lists import EXTENSIONS, picture_name
+from mmt_plugin.features.lists import is_picture_name, picture_name
 from mmt_plugin.features.pictures import PictureFolder, UnusablePictureError
 from mmt_plugin.features.store import Features, times
 from mmt_plugin.files import PathLike
@@ -35,7 +35,7 @@ _QUOTED_CELL = re.compile(r'"(?! )([^"]*(?:""[^"]*)*)"')
 
 
 class PictureFinder:
-    """Finds the pictures that `text<TAB>picture` lines name, in any of some folders."""
+    """Finds the pictures that `text<TAB>picture` or `picture<TAB>text` lines name, in any of some folders."""
 
     def __init__(self, *folders: PathLike) -> None:
         self._folders = [PictureFolder(folder) for folder in folders]
@@ -43,16 +43,26 @@ class PictureFinder:
     def split(self, line: str, has_picture: bool) -> tuple[str, str]:
         """A line's text and its picture's name, which may be "".
 
-        Sentences can hold tabs too. Unless the line must have a picture, what follows its last tab is one
-        only if it ends like a picture's name or if there is such a file.
+        Sentences can hold tabs too, so the picture is the last or the first column: the one that ends like a
+        picture's name or is a file. If neither does, it is the last where the line must have a picture.
         """
-        text, tab, rest = line.rstrip().rpartition("\t")
-        name = picture_name(rest)
-        if tab and (has_picture or name.lower().endswith(EXTENSIONS) or self._matches(name)):
-            protect(*self._matches(name))  # even if the model reads no pictures
-            quoted = _QUOTED_CELL.fullmatch(text)
-            return quoted[1].replace('""', '"') if quoted else text, name
-        return line, ""
+        if "\t" not in line:
+            return line, ""
+        cells = line.split("\t")
+        while len(cells) > 2 and not cells[-1].strip():
+            cells.pop()
+        last, first = picture_name(cells[-1]), picture_name(cells[0])
+        for_last, for_first = ((is_picture_name(name), bool(self._matches(name))) for name in (last, first))
+        # Words that only end like a name are a sentence.
+        if for_first > for_last and (" " not in first or self._matches(first)):
+            text, name = "\t".join(cells[1:]), first
+        elif has_picture or any(for_last) or not last:
+            text, name = "\t".join(cells[:-1]), last
+        else:
+            return line, ""
+        protect(*self._matches(name))  # even if the model reads no pictures
+        quoted = _QUOTED_CELL.fullmatch(text)
+        return quoted[1].replace('""', '"') if quoted else text, name
 
     def find(self, name: str) -> Path:
         """The one file that a name means."""

@@ -70,7 +70,7 @@ class StoredPictures:
 
 
 def _names(file: FeatureFile) -> Sequence[str]:
-    return file.ids or [""] * file.pictures
+    return file.ids if file.ids and not file.boxes else [""] * file.pictures
 
 
 def check_features(file: FeatureFile, spec: FeatureSpec) -> None:

@@ -6,14 +6,14 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from fairseq import utils
-from fairseq.data import ConcatDataset, Dictionary, LanguagePairDataset, indexed_dataset
+from fairseq.data import ConcatDataset, Dictionary, LanguagePairDataset, data_utils, indexed_dataset
 from fairseq.tasks.translation import load_langpair_dataset
 
 from mmt_plugin.errors import InputError
 from mmt_plugin.features.store import FeatureFile
 from mmt_plugin.files import sha256_of
+from mmt_plugin.tasks.binarised import check_line_breaks, check_texts, word_counts
 from mmt_plugin.tasks.dataset import MultimodalDataset
 from mmt_plugin.tasks.pictures import StoredPictures, check_features, check_lines
 from mmt_plugin.training.record import FeatureSpec
@@ -88,7 +88,8 @@ class DataFolder:
         file = self.features(name)
         for spec in dict.fromkeys(specs):
             check_features(file, spec)
-        lengths = np.asarray(self._text(name, source, target, truncate=False).src_sizes, dtype=np.int64) - 1
+        lengths = word_counts(self._text(name, source, target, truncate=False).src)
+        check_line_breaks(file, lengths, f"`{name}` in {self.path}")
         check_lines(file, lengths, name, self.cfg.allow_missing_images)
         return file
 
@@ -102,6 +103,12 @@ class DataFolder:
     def _text(self, name: str, source: Dictionary, target: Dictionary, truncate: bool) -> LanguagePairDataset:
         cfg = self.cfg
         try:
+            sides = {}
+            for language, words in ((cfg.source_lang, source), (cfg.target_lang, target)):
+                path = f"{self._prefix(name)}{language}"
+                if indexed_dataset.dataset_exists(path, cfg.dataset_impl):
+                    sides[language] = data_utils.load_indexed_dataset(path, words, cfg.dataset_impl), words
+            check_texts(sides, f"`{name}` in {self.path}")
             return load_langpair_dataset(
                 str(self.path),
                 name,

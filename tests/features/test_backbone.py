@@ -1,6 +1,7 @@
 import hashlib
 import json
 import socket
+import tarfile
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
@@ -218,3 +219,17 @@ def test_transformers_parameters_get_torchvisions_names():
         "layer3.5.conv2.weight": "layer3.5.conv2.weight",
     }
     assert {name: torchvision_name(name) for name in names} == names
+
+
+def test_torchvisions_oldest_files_are_not_called_damaged():
+    with tarfile.open("resnet50-19c8e357.pth", "w") as archive:
+        archive.addfile(tarfile.TarInfo("sys_info"))
+    with pytest.raises(InputError, match=r"tar archive.*--weights IMAGENET1K_V1"):
+        Backbone(weights="resnet50-19c8e357.pth")
+
+
+def test_a_preprocessing_that_cannot_be_repeated_is_not_replaced_unasked():
+    origin = Origin("resnet18", "random:1", "squashed to 224")
+    with pytest.raises(InputError, match="'squashed to 224', can't be run here"):
+        Backbone.from_origin(origin)
+    assert Backbone.from_origin(origin, "random:1").preprocessing == Preprocessing()

@@ -8,14 +8,17 @@ import tracemalloc
 from pathlib import Path
 
 import h5py
+import hdf5plugin
 import numpy as np
 import pytest
 import torch
 from safetensors.numpy import save_file
+from scipy.io import savemat
 
-from mmt_plugin.features import convert
+from mmt_plugin.features import convert, copying
 from mmt_plugin.features.origin import PRESETS, Origin
 from mmt_plugin.features.store import FeatureFile
+from mmt_plugin.tasks.pictures import StoredPictures
 
 NAMES = ["a.jpg", "b.jpg", "c.jpg", "d.jpg", "e.jpg"]
 OUTPUT = ("--output", "out.h5")
@@ -55,10 +58,37 @@ def save_npz(path, compress=False, **arrays):
         (np.savez_compressed if compress else np.savez)(stream, **arrays)
 
 
-def save_hdf5(path, **arrays):
+def save_hdf5(path, compression="gzip", **arrays):
     with h5py.File(path, "w") as file:
         for name, array in arrays.items():
-            file.create_dataset(name, data=array, compression="gzip")
+            file.create_dataset(name, data=array, compression=compression)
+
+
+def save_matlab_7_3(path, **variables):
+    """As MATLAB does: a header, axes in reverse, texts as 16-bit codes, and cells as references."""
+
+    def put(name, value):
+        if isinstance(value, list):
+            cells = [[put(f"#refs#/{name}{n}", item).ref for n, item in enumerate(value)]]
+            data, kind = np.array(cells, dtype=h5py.ref_dtype), "cell"
+        elif isinstance(value, str):
+            data, kind = np.array([[ord(letter)] for letter in value], dtype="u2"), "char"
+        else:
+            data, kind = np.atleast_2d(value).T, "single"
+        dataset = file.create_dataset(name, data=data)
+        dataset.attrs["MATLAB_class"] = np.bytes_(kind)
+        return dataset
+
+    with h5py.File(path, "w", userblock_size=512) as file:
+        for name, value in variables.items():
+            put(name, value)
+    with open(path, "r+b") as stream:
+        stream.write(b"MATLAB 7.3 MAT-file".ljust(124) + b"\0\2IM")
+
+
+def save_matlab_5(path, **variables):
+    cells = {name: np.array(value, dtype=object) for name, value in variables.items() if type(value) is list}
+    savemat(path, variables | cells, appendmat=False, do_compression=True)
 
 
 CONTAINERS = {
@@ -69,6 +99,10 @@ CONTAINERS = {
     "npz": lambda path, array: save_npz(path, x=array, labels=np.ones((5, 2), int), scale=1.0),
     "npz-fortran": lambda path, array: save_npz(path, compress=True, x=np.asfortranarray(array)),
     "hdf5": lambda path, array: save_hdf5(path, **{"train/feats": array}),
+    "blosc": lambda path, array: save_hdf5(path, hdf5plugin.Blosc(), x=array),
+    "matlab-7.3": lambda path, array: save_matlab_7_3(path, x=array, title="features"),
+    "matlab-cells": lambda path, array: save_matlab_7_3(path, x=list(array)),
+    "matlab-5": lambda path, array: save_matlab_5(path, result={"x": array}),
     "torch": lambda path, array: torch.save(torch.tensor(array, requires_grad=True), path),
     "torch-old": lambda path, array: torch.save(
         torch.tensor(array), path, _use_new_zipfile_serialization=False
@@ -81,7 +115,7 @@ CONTAINERS = {
 
 @pytest.mark.parametrize("container", CONTAINERS)
 def test_every_container_is_known_by_its_content(imported, values, container, monkeypatch):
-    monkeypatch.setattr(convert, "BLOCK_BYTES", 200)
+    monkeypatch.setattr(copying, "BLOCK_BYTES", 200)
     regions = values(5, 3, 7, dtype="f4")
     CONTAINERS[container]("source", regions)
     np.testing.assert_array_equal(lines_of(imported("source"), "spatial"), regions)
@@ -188,10 +222,13 @@ def test_several_arrays_need_a_key(imported, refused, values):
     np.testing.assert_array_equal(lines_of(imported("a.npz", "--key", "valid")), valid)
 
 
-def save_folder(path, rows):
-    Path(path).mkdir()
-    for number, row in enumerate(rows):
-        np.save(f"{path}/{number}.npy", row)
+def folder_of(extension, save):
+    def save_folder(path, rows):
+        Path(path).mkdir()
+        for number, row in enumerate(rows):
+            save(f"{path}/{number}{extension}", row)
+
+    return save_folder
 
 
 NUMBERED = [f"{number}.jpg" for number in range(5)]
@@ -207,7 +244,15 @@ NAMED = {
         path, **{f"all/{n}.JPG": row[None] for n, row in enumerate(rows)}
     ),
     "npz-each": lambda path, rows: save_npz(path, compress=True, **dict(zip(NUMBERED, rows, strict=True))),
-    "folder": save_folder,
+    "any-key": lambda path, rows: save_npz(path, x=rows, pictures=[[name] for name in NUMBERED]),
+    "matlab-7.3": lambda path, rows: save_matlab_7_3(path, x=rows, names=NUMBERED),
+    "matlab-columns": lambda path, rows: save_matlab_7_3(path, x=rows.T, image_id=np.arange(5.0)),
+    "matlab-5": lambda path, rows: save_matlab_5(path, x=rows.T.astype("f4"), names=NUMBERED),
+    "folder": folder_of(".npy", save_npy),
+    "folder-npz": folder_of(".jpg.npz", lambda path, row: save_npz(path, feat=row, width=640)),
+    "folder-own-keys": folder_of(".npz", lambda path, row: save_npz(path, **{Path(path).stem: row})),
+    "folder-torch": folder_of(".pt", lambda path, row: torch.save(torch.tensor(row[None]), path)),
+    "folder-matlab": folder_of(".mat", lambda path, row: savemat(path, {"x": row.astype("f4")}, format="4")),
 }
 
 
@@ -224,6 +269,90 @@ def test_a_list_selects_from_rows_that_have_names(imported, refused, values, for
     np.testing.assert_array_equal(file.read("global", [0, 1]), pooled[[3, 0]])
 
 
+def test_a_folders_files_can_hold_several_arrays(imported, refused, values):
+    regions = values(3, 6, 7)
+    folder_of(".npz", lambda path, row: save_npz(path, x=row, boxes=np.ones((6, 4))))("source", regions)
+    assert "`x` (3 x 6 x 7), `boxes` (3 x 6 x 4). Choose with --key" in refused("import", "source", *OUTPUT)
+    np.testing.assert_array_equal(lines_of(imported("source", "--key", "x"), "spatial"), regions)
+    assert "also an input" in refused("import", "source", "--key", "x", "--output", "source/1.npz")
+    save_npz("source/2.npz", x=regions[0, :5])
+    assert "2.npz (`x`) is 5 x 7" in refused("import", "source", "--key", "x", *OUTPUT)
+    save_npz("source/2.npz", y=regions[0])
+    assert "2.npz has no `x`" in refused("import", "source", "--key", "x", *OUTPUT)
+
+
+@pytest.mark.parametrize("save", [save_matlab_5, save_matlab_7_3])
+def test_matlabs_pictures_are_its_rows_unless_their_number_says_otherwise(imported, values, save):
+    square, maps = values(5, 5, dtype="f4"), values(3, 3, 7, 5, dtype="f4")
+    save("square", x=square)
+    save("maps", x=maps)
+    for flag in ("--list", "--names", "--text"):
+        file = imported("square", "maps", flag, write_list("list", NAMES))
+        np.testing.assert_array_equal(lines_of(file), square)
+        np.testing.assert_array_equal(lines_of(file, "spatial")[4, 1 * 3 + 2], maps[1, 2, :, 4])
+
+
+@pytest.mark.parametrize("name", ["Blosc", "Zstd", "LZ4"])
+def test_the_store_has_hdf5s_other_filters_without_being_asked(name):
+    save_hdf5("a.h5", getattr(hdf5plugin, name)(), **{"global": np.full((9, 500), 2, dtype="f2")})
+    script = (
+        "from mmt_plugin.features.store import *; assert FeatureFile('a.h5').read('global', [8]).min() == 2"
+    )
+    subprocess.run([sys.executable, "-c", script], check=True)
+
+
+def test_a_filter_that_is_not_installed_is_not_called_damage(refused):
+    with h5py.File("a.h5", "w") as file:
+        dataset = file.create_dataset(
+            "global", (1, 4), "f2", chunks=(1, 4), compression=305, allow_unknown_filter=True
+        )
+        dataset.id.write_direct_chunk((0, 0), b"lzo")
+    for command in (("info", "a.h5"), ("import", "a.h5", *OUTPUT)):
+        assert "filter 305, which is not installed" in refused(*command)
+
+
+def test_a_hash_or_an_accent_in_a_name_finds_its_own_row(imported, refused, values):
+    pooled = values(4, 7)
+    np.savez("a.npz", x=pooled, ids=["scan", "scan#2", "cafe\u0301/1.jpg", "my.scan#3.jpg"])
+    listed = write_list("list", ["scan#2.jpg", "scan.jpg#2", "caf\u00e9/1.jpg", "my.scan#3.jpg"])
+    np.testing.assert_array_equal(lines_of(imported("a.npz", "--list", listed)), pooled[[1, 0, 2, 3]])
+    assert "scan#3: not in" in refused(
+        "import", "a.npz", "--list", write_list("list", ["scan", "scan#3"]), *OUTPUT
+    )
+
+
+def test_each_box_of_a_picture_keeps_its_own_row(imported, refused, values):
+    boxes, names = values(5, 7), ["a.jpg", "b.jpg", "a.jpg", "c.jpg", "a.jpg"]
+    np.save("a.npy", boxes)
+    np.savez("a.npz", x=boxes, ids=names)
+    write_list("list", names)
+    for arguments in ("a.npy --list list", "a.npy --names list --list list", "a.npz --list list", "a.npz"):
+        file = imported(*arguments.split())
+        np.testing.assert_array_equal(lines_of(file), boxes)
+        assert file.ids == names
+    assert StoredPictures([file], ["global"]).batch(np.arange(5))["pictures"].tolist() == [0, 1, 2, 3, 4]
+    np.testing.assert_array_equal(lines_of(imported(shutil.move("out.h5", "first.h5"))), boxes)
+    part = imported("a.npz", "--list", write_list("list", ["a.jpg", "a.jpg", "c.jpg", "a.jpg"]))
+    np.testing.assert_array_equal(lines_of(part), boxes[[0, 2, 3, 4]])
+    for unclear in (["a.jpg"], sorted(names)):
+        assert "nothing tells which" in refused(
+            "import", "a.npz", "--list", write_list("list", unclear), *OUTPUT
+        )
+
+
+def test_suffixes_tell_boxes_apart_and_leave_copies_one_picture(imported, values):
+    rows, listed = values(2, 7), write_list("list", ["a.jpg#1", "a.jpg#0"])
+    np.savez("a.npz", boxes=rows, copies=rows[[0, 0]], ids=["a.jpg#0", "a.jpg#1"])
+    np.testing.assert_array_equal(lines_of(imported("a.npz", "--key", "boxes", "--list", listed)), rows[::-1])
+    assert imported("a.npz", "--key", "copies", "--list", listed).ids == ["a.jpg"]
+
+
+def test_a_row_of_zeros_is_a_missing_picture(imported, refused):
+    np.save("a.npy", [[1.0, 2], [0, 0], [3, 4]])
+    assert "all zeros in row 1" in refused("import", "a.npy", *OUTPUT)
+    assert imported("a.npy", "--allow-missing-images").rows.tolist() == [0, -1, 2]
+
+
 def test_a_name_in_another_folder_is_another_picture(refused, values):
     np.savez("a.npz", x=values(3, 7), ids=["train/1.jpg", "train/2.jpg", "test/2.jpg"])
     message = refused("import", "a.npz", "--list", write_list("list", ["1", "val/1.jpg", "2.jpg"]), *OUTPUT)
@@ -236,7 +365,7 @@ def test_a_repeated_name_is_stored_once_if_its_rows_agree(imported, refused, val
     pooled = values(2, 7)[[0, 1, 0]]
     np.save("a.npy", pooled)
     wrong = refused("import", "a.npy", "--list", write_list("list", "aab"), *OUTPUT)
-    assert "rows 0 and 1 have one name (a) but different features" in wrong
+    assert "the names are not theirs" in wrong
     assert "2 lines, but a.npy has 3 rows" in refused(
         "import", "a.npy", "--list", write_list("list", "ab"), *OUTPUT
     )
@@ -304,7 +433,9 @@ def test_pickled_arrays_are_not_loaded(refused):
         assert "runs code" in refused("import", path, *OUTPUT)
 
 
-@pytest.mark.parametrize("container", ["npy", "gzip", "npz", "hdf5", "torch", "safetensors"])
+@pytest.mark.parametrize(
+    "container", ["npy", "gzip", "npz", "hdf5", "torch", "safetensors", "matlab-5", "matlab-7.3"]
+)
 def test_a_file_that_is_cut_short_is_refused(refused, values, container):
     CONTAINERS[container]("source", values(5, 30, 70))
     os.truncate("source", os.path.getsize("source") - 300)
@@ -331,7 +462,7 @@ def test_an_input_is_not_overwritten_and_a_full_disk_is_foreseen(refused, hdf5, 
 
 @pytest.mark.parametrize("container", ["npy", "npz"])
 def test_memory_follows_the_block_and_not_the_file(monkeypatch, container):
-    monkeypatch.setattr(convert, "BLOCK_BYTES", 1 << 20)
+    monkeypatch.setattr(copying, "BLOCK_BYTES", 1 << 20)
     CONTAINERS[container]("source", np.ones((60, 1024, 14, 14), dtype="f2"))
     tracemalloc.start()
     convert.import_features("source", "out.h5")

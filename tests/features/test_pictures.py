@@ -2,6 +2,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import tifffile
 from PIL import Image
 
 from mmt_plugin.features.lists import read_split
@@ -25,6 +26,37 @@ from mmt_plugin.features.pictures import PictureFolder, UnusablePictureError, cr
 def test_every_mode_is_read_as_a_viewer_shows_it(mode, colour, name, shown):
     Image.new(mode, (5, 3), colour).save(name)
     np.testing.assert_allclose(open_picture(name), np.full((3, 5, 3), shown), atol=1)
+
+
+@pytest.mark.parametrize("colours", [1, 3])
+@pytest.mark.parametrize(
+    ("dtype", "black", "white"),
+    [
+        *(("f4", 0, white) for white in (0.01, 1, 1.02, 255, 300, 65535)),
+        *(("i4", 0, white) for white in (255, 4095, 65535, 2**31 - 1)),
+        *(("f2", 0, 1), ("f8", 0, 1), ("f4", -1, 1), ("i2", -32768, 32767)),
+        *(("u4", 0, 255), ("u4", 0, 2**32 - 1), ("u2", 0, 65535)),
+    ],
+)
+def test_deep_tiffs_keep_their_picture(dtype, black, white, colours):
+    shown = np.linspace(0, 255, 24 * colours).round().reshape(4, 6, colours)
+    values = (black + shown / 255 * (white - black)).astype(dtype).squeeze()
+    tifffile.imwrite("a.tif", values, photometric="rgb" if colours == 3 else "minisblack")
+    np.testing.assert_allclose(open_picture("a.tif"), np.broadcast_to(shown, (4, 6, 3)), atol=1)
+
+
+@pytest.mark.parametrize(("mode", "grey"), [("F", 0.4), ("F", 102), ("I", 102), ("I;16", 102)])
+def test_a_deep_grey_is_not_made_white_or_black(mode, grey):
+    Image.new(mode, (5, 3), grey).save("a.tif")
+    assert open_picture("a.tif").getpixel((0, 0)) == (102, 102, 102)
+
+
+@pytest.mark.parametrize("name", ["a.heic", "a.avif"])
+def test_a_phones_formats_are_read_upright(scene, name):
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    scene(0).transpose(Image.Transpose.ROTATE_90).save(name, exif=exif.tobytes(), quality=95)
+    assert np.abs(np.asarray(open_picture(PictureFolder(".").find("A")), int) - scene(0)).mean() < 5
 
 
 def test_a_transparent_colour_of_a_palette_is_white():
@@ -70,10 +102,34 @@ def test_names_are_found_despite_case_extension_and_accents():
             open_picture(folder.find(name))
 
 
+def test_a_hash_is_a_suffix_only_after_an_extension_and_if_no_file_has_it():
+    names = ["scan.jpg", "scan#2.jpg", "my.scan.jpg", "my.scan#2.jpg", "scan.jpg#5", "set.2016#1/scan.jpg"]
+    Path("set.2016#1").mkdir()
+    for name in names:
+        Path(name).touch()
+    Path("list").write_text("\n".join([*names, "scan#2", "scan#2.jpg#7", "scan.jpg#2"]))
+    folder = PictureFolder(".")
+    found = [str(folder.find(name)) for name in read_split("list", None)[0]]
+    assert found == [*names, "scan#2.jpg", "scan#2.jpg", "scan.jpg"]
+    for name in ("scan#3", "scan#3.jpg", "scan.jpg#3.jpg"):
+        with pytest.raises(UnusablePictureError, match="no such file"):
+            folder.find(name)
+
+
+@pytest.mark.parametrize(("stored", "typed"), [("e\u0301", "\u00e9"), ("\u00e9", "E\u0301")])
+def test_accents_and_case_may_differ_in_any_part_of_a_path(scene, tmp_path, stored, typed):
+    path = Path(f"{stored}/{stored}/{stored}.png")
+    path.parent.mkdir(parents=True)
+    scene(0).save(path)
+    assert PictureFolder(typed).find(f"{typed}\\{typed}.png") == path
+    np.testing.assert_array_equal(open_picture(tmp_path / typed / typed / f"{typed}.png"), scene(0))
+
+
 @pytest.mark.parametrize(
     ("listed", "text", "names", "lengths"),
     [
-        ('\ufeffa.jpg#12\r\n "b #1.JPEG" \r\nc#3\r\n\r\n', None, ["a.jpg", "b #1.JPEG", "c"], None),
+        ('\ufeffa.jpg#12\r\n "b #1.JPEG" \r\nc#3\r\n\r\n', None, ["a.jpg#12", "b #1.JPEG", "c#3"], None),
+        ("a.jpg#0\tA dog.\nA cat.\tb.jpg\n", None, ["a.jpg#0", "b.jpg"], None),
         ("\na\n \nb", None, ["", "a", "", "b"], None),
         ("a\nb\n\n", "x\u00a0y\tz\nw\n\n", ["a", "b"], [3, 1]),
         ("a\nb\n", "x\n\n", ["a", "b"], [1, 0]),

@@ -137,12 +137,14 @@ def test_a_tab_in_a_sentence_loses_no_words(mmt, text_only):
     assert "line 1: a tab" in result.stderr
 
 
-def test_a_spreadsheets_quotes_are_undone_and_its_commas_noticed(mmt, text_only):
-    lines = '"a ""dog"", here"\tdog.jpg\n"a dog" and "a cat"\tdog.jpg\n"a dog"\na dog,dog.jpg\n'
+def test_a_spreadsheets_quotes_are_undone_and_its_commas_refused(mmt, text_only):
+    lines = '"a ""dog"", here"\tdog.jpg\n"a dog" and "a cat"\tdog.jpg\n"a dog"\n'
     result = mmt("translate", "--checkpoint", text_only, "--input", "-", "--json", input=lines)
     sources = [line["source"] for line in json.loads(result.stdout)["translations"]]
-    assert sources == ['a "dog", here', '"a dog" and "a cat"', '"a dog"', "a dog,dog.jpg"]
-    assert "line 4: the sentence ends in a picture's name" in result.stderr
+    assert sources == ['a "dog", here', '"a dog" and "a cat"', '"a dog"']
+    result = mmt("translate", "--checkpoint", text_only, "--input", "-", input=lines + "a dog,dog.jpg\n")
+    assert result.exit_code == 2
+    assert "line 4: no tab between the sentence and the picture's name" in result.stderr
 
 
 def test_the_masking_of_training_is_applied(text_only, tmp_path):

@@ -55,6 +55,15 @@ def test_interactive_keeps_odd_lines_in_step(pictured):
     assert "standard input, line 4: no picture" in refusal(*command, input=lines)
 
 
+def test_interactive_reads_a_file_as_windows_saves_it(toy, trained, tmp_path):
+    (tmp_path / "in").write_bytes("cat.jpg#0\ta cat\r\na dog\tdog#2.heic\r\na\rdog\r\n".encode("utf-16"))
+    result = run(
+        "interactive", toy.data, "--path", trained("imagination_gru"), "--input", tmp_path / "in", check=False
+    )
+    assert (result.lines("S"), result.status) == ([["a cat"], ["a dog"]], 2)
+    assert "line 3: a carriage return" in result.stderr
+
+
 def test_interactive_drops_the_picture_for_a_text_only_model(toy, trained):
     lines = "a cat there\tcat.jpg\na cat\tthere\n" + "a " * 2000
     result = run("interactive", toy.data, "--path", trained("imagination_gru"), input=lines, check=False)
