@@ -132,5 +132,14 @@ install=("$uv" pip install --compile-bytecode --python "$venv/bin/python" --cons
 # pycocoevalcap is there for its METEOR jar, which the tests use.
 { "${install[@]}" --editable '.[dev]' && "${install[@]}" --no-deps pycocoevalcap; } >&2 ||
   fail "the packages could not be installed. Mend the cause above and run this again."
+
+# For `--user-dir mmt_plugin`, fairseq wants a folder of that name beside its own, and imports what is listed in models/.
+# This one has no __init__.py, so Python passes over it for the checkout, which the .pth file puts on its path.
+# A link would let a later `pip install` or `pip uninstall` write into the checkout.
+for packages in "$venv"/lib/python*/site-packages; do
+  mkdir -p "$packages/mmt_plugin/models"
+  touch "$packages/mmt_plugin/models/nmt_gru.py"
+  echo "$root" > "$packages/mmt_plugin_checkout.pth"
+done
 echo "$wanted" > "$marker"
 echo "$venv"

@@ -3,6 +3,7 @@
 import re
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -22,7 +23,8 @@ UV = """\
 #!/bin/bash
 echo "$*" >> "$HOME/calls"
 case "$1 $2" in
-  "venv "*) mkdir -p "$6/bin" && cd "$6" && cp "$5" bin/python && pwd > bin/activate && touch pyvenv.cfg ;;
+  "venv "*) mkdir -p "$6"/{bin,lib/python3/site-packages} && cd "$6" &&
+    cp "$5" bin/python && pwd > bin/activate && touch pyvenv.cfg ;;
   "python install") [ -x "$HOME/fetched/python" ] ;;
   "python find") echo "$HOME/fetched/python" ;;
   "pip install") [ ! -e "$HOME/offline" ] ;;
@@ -98,6 +100,24 @@ def test_it_installs_once_and_again_after_a_change_or_a_failure(machine):
 
     machine.checkout = machine.checkout.rename(machine.home / "moved")
     assert verbs(machine.setup()) == ["venv", "pip", "pip"]
+
+
+def test_fairseq_finds_the_plugin_by_its_name_from_any_folder(machine):
+    machine.add_python("bin/python3", "3.12")
+    machine.setup()
+    (machine.checkout / "mmt_plugin").symlink_to(ROOT / "mmt_plugin")
+    packages = machine.checkout / ".venv/lib/python3/site-packages"
+    (packages / "fairseq").mkdir()
+    code = f"""if True:
+        import argparse, fairseq.utils, site, sys
+        site.addsitedir({str(packages)!r})
+        fairseq.utils.__file__ = {str(packages / "fairseq/utils.py")!r}
+        fairseq.utils.import_user_module(argparse.Namespace(user_dir="mmt_plugin"))
+        print("vagnet_gru" in fairseq.models.ARCH_MODEL_REGISTRY, *sys.modules["mmt_plugin"].__path__)
+    """
+    printed = subprocess.check_output([sys.executable, "-I", "-c", code], cwd=machine.home, text=True)
+    registered, package = printed.splitlines()[-1].split(" ", 1)
+    assert registered == "True" and Path(package, "__init__.py").is_file()
 
 
 def test_uv_fetches_a_python_if_none_is_supported(machine):
