@@ -25,7 +25,8 @@ logger = logging.getLogger(__name__)
 @click.option(
     "--language",
     metavar="CODE",
-    help="Lower-case and tokenise as Multi30k is. Without it, text is split at white space.",
+    help="Lower-case and tokenise as Multi30k is. Tokenised text needs no language, and none splits "
+    "any text at white space.",
 )
 @click.option("--dim", default=Settings.dim, help="Numbers in a vector.")
 @click.option("--window", type=int, help="Context words on each side.  [default: 5; glove: 10]")

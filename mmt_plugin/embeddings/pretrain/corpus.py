@@ -27,6 +27,7 @@ MAX_LINE_TOKENS = 10_000  # gensim silently drops what comes after
 MAX_COUNTED_WORDS = 20_000_000  # beyond it the rarest are forgotten, as in word2vec and fastText
 BATCH_CHARACTERS = 1 << 19
 BATCHES_BEFORE_WORKERS = 2  # starting a process takes about as long
+AS_IT_IS = "none"  # in place of a language
 RAW_TEXT_SHARE = 0.02  # of tokens with punctuation stuck to them; tokenised text has far fewer
 
 
@@ -50,7 +51,8 @@ def prepare_corpus(
 ) -> Corpus:
     """Write the tokens of all `paths` to `output`, and count them.
 
-    With a `language`, text is tokenised as Multi30k is; without one, it is split at white space.
+    With a `language`, text is tokenised as Multi30k is; without one, it is split at white space, and
+    refused if it looks raw. The language `none` splits any text at white space.
     A Wikipedia dump is always tokenised, by default in the language that it declares.
     """
     counts: Counter[str] = Counter()
@@ -77,7 +79,7 @@ def prepare_corpus(
             "Give a larger corpus or a lower --min-count."
         )
     if language is None:
-        _warn_of_raw_text(counts, tokens, names)
+        _refuse_raw_text(counts, tokens, names)
     return Corpus(output, {word: -count for count, word in kept}, tokens, lines)
 
 
@@ -87,7 +89,7 @@ def _batches(
     batch, size = [], 0
     for path in paths:
         for passage in read_passages(path, advance):
-            batch.append(Passage(passage.text, language) if language else passage)
+            batch.append(Passage(passage.text, language) if language not in (None, AS_IT_IS) else passage)
             size += len(passage.text) + 1
             if size >= BATCH_CHARACTERS:
                 yield batch
@@ -165,11 +167,12 @@ def _without_rarest(counts: Counter[str]) -> Counter[str]:
     return counts
 
 
-def _warn_of_raw_text(counts: Counter[str], tokens: int, names: str) -> None:
+def _refuse_raw_text(counts: Counter[str], tokens: int, names: str) -> None:
     ends_in_punctuation = re.compile(r"\w\w\w[.,!?]$").search
     stuck = Counter({word: count for word, count in counts.items() if ends_in_punctuation(word)})
     if stuck.total() > RAW_TEXT_SHARE * tokens:
-        logger.warning(
+        raise InputError(
             f"{names} does not look tokenised: it has words such as {stuck.most_common(1)[0][0]!r}. "
-            "Add --language to lower-case and tokenise it."
+            "Add --language with its code to lower-case and tokenise it, or --language none to keep it as it "
+            "is. In a study, set `tokenize` to true or false."
         )

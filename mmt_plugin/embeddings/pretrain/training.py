@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from mmt_plugin.embeddings.pretrain.corpus import Corpus, prepare_corpus
+from mmt_plugin.embeddings.pretrain.corpus import AS_IT_IS, Corpus, prepare_corpus
 from mmt_plugin.embeddings.pretrain.settings import Settings
 from mmt_plugin.embeddings.writing import dump_vectors, vector_output
 from mmt_plugin.errors import InputError
@@ -47,14 +47,15 @@ def train_vectors(
     """Train word vectors, and write them as word2vec text with the most frequent word first.
 
     corpus: one file or several; text or Wikipedia dumps, plain or compressed.
-    language: lower-case and tokenise as Multi30k is; without it, text is split at white space.
+    language: lower-case and tokenise as Multi30k is; without it, text must be tokenised already.
+        `none` splits any text at white space.
     save_model: for fastText, where to keep its `.bin` model, which has vectors for unseen words.
     temp_dir: where the tokenised corpus and GloVe's counts lie meanwhile; by default beside `output`.
 
     With several threads, tokenising starts processes: call this under `if __name__ == "__main__":`.
     """
     paths = [corpus] if isinstance(corpus, str | os.PathLike) else list(corpus)
-    if language is not None and not re.fullmatch(r"[a-z]{2,3}", base_language(language)):
+    if language not in (None, AS_IT_IS) and not re.fullmatch(r"[a-z]{2,3}", base_language(str(language))):
         raise InputError(f"--language is {language!r}. Give a language's code, such as en, de or fr.")
     if save_model is not None and settings.method != "fasttext":
         raise InputError(

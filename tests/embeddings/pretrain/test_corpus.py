@@ -2,16 +2,20 @@ import bz2
 import gzip
 import io
 import lzma
+import subprocess
+import sys
 import tarfile
 import zipfile
 from xml.sax.saxutils import escape
 
+import psutil
 import pytest
 
 from mmt_plugin import files
 from mmt_plugin.embeddings.pretrain import corpus as corpus_module
 from mmt_plugin.embeddings.pretrain import sources
 from mmt_plugin.embeddings.pretrain.corpus import prepare_corpus
+from mmt_plugin.embeddings.pretrain.wikipedia import Dump
 from mmt_plugin.errors import InputError
 
 TEXT = "b ä b\nä b c\n".encode()
@@ -100,6 +104,22 @@ def test_worker_processes_keep_the_order(prepared, monkeypatch):
     assert lines_of(corpus) == [f"dog {number} !" for number in range(50)]
 
 
+def test_worker_processes_end_with_a_killed_parent(tmp_path):
+    code = """if True:
+        from mmt_plugin.embeddings.pretrain import corpus
+        corpus.BATCHES_BEFORE_WORKERS = 0
+        results = corpus._tokenized(iter([[corpus.Passage("A dog.", "en")]] * 9), 2)
+        print(next(results), end="", flush=True)
+        input()
+    """
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
+    with subprocess.Popen([sys.executable, "-c", code], **pipes) as parent:
+        assert parent.stdout.readline() == b"a dog .\n"
+        assert psutil.Process(parent.pid).children()
+        parent.kill()
+        parent.communicate(timeout=120)  # the output ends once no worker holds it
+
+
 def test_the_rarest_words_are_forgotten_when_there_are_too_many(prepared, monkeypatch):
     monkeypatch.setattr(corpus_module, "BATCH_CHARACTERS", 30)
     monkeypatch.setattr(corpus_module, "MAX_COUNTED_WORDS", 20)
@@ -127,6 +147,22 @@ def test_a_dump_gives_the_prose_of_its_articles(prepared, encoding):
     pages = page(ARTICLE), page("Gerede", namespace=1), page("#WEITERLEITUNG [[Hund]]", extra="<redirect/>")
     corpus = prepared(bz2.compress(dump(*pages, page("")).encode(encoding)))
     assert lines_of(corpus) == ["der hund ist ein tier . er bellt laut .", "pudel , lassie : der film"]
+
+
+@pytest.mark.parametrize(
+    ("markup", "prose"),
+    [
+        ("If x < 3 it is small.\nIf x > 3 it is not.", None),
+        ("Take a<b and c>d, or vector<T>, or n <source of x> y.", None),
+        ("x &lt; 3 and x &gt; 1, &#123;&#123; too", "x < 3 and x > 1, {{ too"),
+        ("p < 0.05<ref name=a>Book</ref> in <span style='x'>H<sub>2</sub>O</span>", "p < 0.05 in H2O"),
+        ("An {{unclosed template{{note}} ends nothing.", "An unclosed template ends nothing."),
+        ("In [0, 1) we have |x| in (0, 1].", "In 0, 1) we have |x| in (0, 1."),
+        ("See [https://example.org this page]<ref name=a/> now<ref>b</ref>.", "See  this page now."),
+    ],
+)
+def test_a_bracket_that_opens_no_markup_deletes_no_prose(markup, prose):
+    assert "\n".join(Dump([dump(page(markup))], "dump").paragraphs()) == (prose or markup)
 
 
 @pytest.mark.parametrize(

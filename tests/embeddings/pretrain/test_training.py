@@ -183,11 +183,13 @@ def test_a_word_list_has_nothing_to_learn_from(train, tmp_path):
     assert "no line holds two words" in train("word2vec", corpus=tmp_path / "list").stderr
 
 
-def test_raw_text_and_idle_flags_get_a_warning(train, tmp_path):
+def test_raw_text_needs_a_language_and_idle_flags_get_a_warning(train, tmp_path):
     (tmp_path / "raw").write_text("A dog runs, and a cat sits.\n" * 9)
-    warnings = train("word2vec", "--memory", "1G", corpus=tmp_path / "raw").stderr
-    assert "Add --language" in warnings
+    refused = train("word2vec", corpus=tmp_path / "raw")
+    assert refused.exit_code == 2 and "Add --language" in refused.stderr
+    warnings = train("word2vec", "--memory", "1G", "--language", "none", corpus=tmp_path / "raw").stderr
     assert "--memory has no effect on word2vec" in warnings
+    assert "runs," in read(tmp_path / "out.vec")[0]
     assert "Warning" not in train("word2vec", "--language", "en", corpus=tmp_path / "raw").stderr
     assert read(tmp_path / "out.vec")[0] == ["a", ",", ".", "and", "cat", "dog", "runs", "sits"]
 
