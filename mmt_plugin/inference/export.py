@@ -1,7 +1,6 @@
 """A small checkpoint to share: the weights, averaged if there are several, and what translation needs."""
 
 import io
-import logging
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -17,8 +16,6 @@ from mmt_plugin.inference.checkpoint import Checkpoint
 from mmt_plugin.inference.local_paths import record_without_paths, settings_without_paths
 from mmt_plugin.overwriting import guard_inputs, protect, reserve_outputs
 from mmt_plugin.tasks.multimodal_translation import MultimodalTranslationTask
-
-logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -92,11 +89,6 @@ def _check_alike(first: Checkpoint, other: Checkpoint) -> None:
         raise InputError(
             f"{first.path} and {other.path} can't be averaged: {difference}. Give checkpoints of one run."
         )
-    if _seed(first) != _seed(other) or first.record.checksums != other.record.checksums:
-        logger.warning(
-            f"{first.path} and {other.path} are from runs with other seeds, data or embeddings. The mean of "
-            "models that did not start from the same weights translates badly: check it with `mmt score`."
-        )
 
 
 def _differences(first: Checkpoint, other: Checkpoint) -> Iterator[str]:
@@ -114,6 +106,10 @@ def _differences(first: Checkpoint, other: Checkpoint) -> Iterator[str]:
         yield f"their features came from {ours.features.origin} and from {theirs.features.origin}"
     if ours.masking != theirs.masking:
         yield "they were trained with other --mask-source"
+    # A run that an earlier release began lacks the checksums that were added since.
+    keys = ours.checksums.keys() & theirs.checksums.keys() | {"encoder_embeddings", "decoder_embeddings"}
+    if _seed(first) != _seed(other) or any(ours.checksums.get(k) != theirs.checksums.get(k) for k in keys):
+        yield "they are from runs with other seeds, data or embeddings, whose mean translates badly"
 
 
 def _mean_weights(sources: Sequence[Checkpoint], dtype: torch.dtype) -> dict[str, Tensor]:

@@ -103,7 +103,8 @@ def test_several_checkpoints_are_averaged(mmt, text_only, tmp_path):
     assert result.stderr == ""
     expected = {name: values + 2 for name, values in weights(text_only).items()}
     torch.testing.assert_close(weights(tmp_path / "mean.pt"), expected)
-    assert "other seeds" in mmt("export", text_only, shifted(3, 2), "--output", tmp_path / "mean.pt").stderr
+    result = mmt("export", text_only, shifted(3, 2), "--output", tmp_path / "mean.pt")
+    assert result.exit_code == 2 and "other seeds" in result.stderr
 
 
 def test_what_can_not_be_exported_is_refused(mmt, trained, text_only, tmp_path):
