@@ -27,4 +27,6 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[str]], text_colum
     console = Console(highlight=False)
     if not console.is_terminal:
         console.width = 10_000  # a pipe has no edge to fold at
-    console.print(table)
+    with console.capture() as printed:
+        console.print(table)
+    click.echo(printed.get(), nl=False)  # unlike rich, it copes with an ASCII locale

@@ -32,22 +32,24 @@ def read_pairs(path: PathLike) -> list[Pair]:
     """Read lines of two words and a score, divided by tabs, semicolons, commas or spaces.
 
     The score is the first number after the words, as in SimLex-999's own layout. Lines that start with #,
-    a header and a first column of row numbers are skipped.
+    titles, a header and a first column of row numbers are skipped.
     """
+    parts = (part for line in iter_lines(path) for part in line.split("\r"))
     lines = [
         (number, line.strip())
-        for number, line in enumerate(iter_lines(path), 1)
-        if line.strip(SEPARATORS) and not line.startswith("#")
+        for number, line in enumerate(parts, 1)
+        if line.strip().strip(SEPARATORS) and not line.startswith("#")
     ]
-    lines = [(number, line) for number, line in lines if line]
     separator = max(
         SEPARATORS, key=lambda mark: sum(_pair(line, mark) is not None for _, line in lines[:100])
     )
     pairs: list[Pair] = []
-    for position, (number, line) in enumerate(lines):
+    header_seen = False
+    for number, line in lines:
         if pair := _pair(line, separator):
             pairs.append(pair)
-        elif position == 0:
+        elif not pairs and not header_seen:
+            header_seen = sum(map(bool, line.split(separator))) >= 3  # a title has fewer cells
             logger.info(f"{path}, line {number}: taken as a header: {line[:60]!r}")
         else:
             raise InputError(

@@ -1,4 +1,6 @@
+import io
 import json
+import sys
 
 import numpy as np
 import pytest
@@ -7,6 +9,7 @@ from gensim.test.utils import datapath
 from PIL import Image
 from scipy.stats import skew
 
+from mmt_plugin.cli.output import print_table
 from mmt_plugin.embeddings.geometry import isotropy
 from mmt_plugin.embeddings.inspection import inspect_vectors
 from mmt_plugin.embeddings.similarity import read_pairs
@@ -80,6 +83,8 @@ def test_similarity_equals_gensims(pairs):
         'Word 1,Word 2,Human (mean)\n"a","b",1.5\nc, d, 7\n,,\n',
         "Wort 1;Wort 2;Wert\na;b;1,5\nc;d;7\n",
         "word1\tword2\tPOS\tSimLex999\tconc\na\tb\tN\t1.5\t9\nc\td\tV\t7\t8\n",
+        "sep=;\nMy pairs;;\n;;\none;two;score\na;b;1,5\nc;d;7\n",
+        "a b 1.5\rc d 7\r",
         ",word1,word2,similarity\n0,a,b,1.5\n1,c,d,7\n",
     ],
 )
@@ -93,6 +98,12 @@ def test_faulty_pair_is_named_and_not_taken_for_more_header(tmp_path, line):
     (tmp_path / "pairs").write_text(f"one,two,score\n{line}\na,b,1\nc,d,2\n")
     with pytest.raises(InputError, match="line 2"):
         read_pairs(tmp_path / "pairs")
+
+
+def test_tables_are_printed_in_an_ascii_locale(monkeypatch):
+    monkeypatch.setattr(sys, "stdout", io.TextIOWrapper(printed := io.BytesIO(), "ascii"))
+    print_table(["word"], [["Straße"]])
+    assert "Straße" in printed.getvalue().decode()
 
 
 def test_command(mmt, table, tmp_path):
