@@ -80,10 +80,12 @@ def _parse_norm(context: click.Context, parameter: click.Parameter, value: str) 
 )
 @click.option(
     "--case",
-    type=click.Choice(["exact", "first"]),
-    default="exact",
-    help="first takes the file's first spelling (Mann) even if it has the exact one (mann).",
+    type=click.Choice(["auto", "exact", "first"]),
+    default="auto",
+    help="first takes the file's first spelling (Mann) even if it has the exact one (mann). "
+    "auto does so for lower-cased text where the two often differ.",
 )
+@click.option("--min-coverage", default=0.8, help="Refuse a table that covers a smaller share of the tokens.")
 @click.option(
     "--oov",
     type=click.Choice(["mean", "subword"]),

@@ -10,8 +10,11 @@ from mmt_plugin.errors import InputError
 
 logger = logging.getLogger(__name__)
 
-LOW_TOKEN_COVERAGE = 0.8
+# On Multi30k, tables of the right language cover 99% of the tokens, and those of another 18% to 66%.
+MIN_COVERAGE = 0.8
 LISTED_MISSES = 20
+
+_USUAL_CAUSES = "The languages may be swapped, or the text tokenised in another way"
 
 
 @dataclass(frozen=True)
@@ -40,9 +43,9 @@ class Coverage:
 
 
 def check_coverage(
-    dictionary: Dictionary, found: np.ndarray, table_name: str, dictionary_name: str
+    dictionary: Dictionary, found: np.ndarray, table_name: str, dictionary_name: str, minimum: float
 ) -> Coverage:
-    """Measure the coverage, refuse a table that has none of the words, and warn where it has few.
+    """Measure the coverage, and refuse a table with none of the words or under `minimum` of the tokens.
 
     found: one truth value for each of the dictionary's words.
     """
@@ -65,16 +68,21 @@ def check_coverage(
         len(words), words_found, words_found / len(words), tokens, tokens_found, token_coverage, misses
     )
     pieces = set(subword_pieces(words))
-    if missed := [words[index] for index in missing if words[index] in pieces]:
+    missed = [words[index] for index in missing if words[index] in pieces]
+    if token_coverage is not None and token_coverage < minimum:
+        cause = "The dictionary holds subwords, which a table of words lacks" if missed else _USUAL_CAUSES
+        raise InputError(
+            f"{table_name} covers only {token_coverage:.1%} of the tokens of {dictionary_name}, and misses "
+            f"{misses[0].word[:40]!r}, for example. {cause}. Give other vectors or, if these are meant, "
+            "run `mmt embeddings prepare` with --min-coverage 0."
+        )
+    if missed:
         logger.warning(
             f"{dictionary_name} holds subword (BPE) pieces, and {table_name} misses {len(missed):,} of those "
             f"{len(pieces):,}, such as {missed[0]!r}. They get no vector of their own, and a piece without a "
             "mark gets that of a whole word spelt like it. Pretrain on text cut into the same pieces "
             "(mmt embeddings train), or use a dictionary of words."
         )
-    elif token_coverage is not None and token_coverage < LOW_TOKEN_COVERAGE:
-        logger.warning(
-            f"{table_name} covers only {token_coverage:.1%} of the tokens of {dictionary_name}. "
-            "Are the languages swapped, or is the text tokenised in another way?"
-        )
+    elif token_coverage is not None and token_coverage < MIN_COVERAGE:
+        logger.warning(f"{table_name} covers only {token_coverage:.1%} of the tokens of {dictionary_name}.")
     return coverage

@@ -1,7 +1,7 @@
 """The words that need vectors: a fairseq dictionary or a plain word list."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from mmt_plugin.errors import InputError
@@ -12,7 +12,7 @@ MAX_SPACES_IN_WORD = 8
 PIECE_SHARE = 0.02  # of the words; corpora hold a stray "@@" or "##"
 
 _FILLER = re.compile(r"madeupword\d{4,}")
-_COUNTED = re.compile(r"(.*[^ \t])[ \t]+([0-9]{1,18})(?: #fairseq:overwrite)?", re.DOTALL)
+_COUNTED = re.compile(r"(.*[^ \t])[ \t]+([-+]?[0-9]{1,18})(?: #fairseq:overwrite)?", re.DOTALL)
 _SCORED = re.compile(r"([^\t]+)\t-[0-9.e+-]+")  # a line of a SentencePiece vocabulary
 _PIECE = re.compile(r".+@@|.+</w>|(▁|##|Ġ).+")
 
@@ -23,6 +23,15 @@ class Dictionary:
 
     words: list[str]
     counts: list[int] | None = None
+
+    @classmethod
+    def of(cls, entries: Iterable[tuple[str, int]]) -> "Dictionary":
+        """Leave out `<unk>` and fillers, and join repeats. A negative count stands for an unknown one."""
+        counts: dict[str, int] = {}
+        for word, count in entries:
+            if word != UNKNOWN and not is_filler(word):
+                counts[word] = counts.get(word, 0) + max(count, 0)
+        return cls(list(counts), list(counts.values()) if any(counts.values()) else None)
 
 
 def is_filler(word: str) -> bool:
@@ -52,14 +61,12 @@ def read_dictionary(path: PathLike) -> Dictionary:
     if sum(bool(_SCORED.fullmatch(line)) for _, line in lines) * 2 > len(lines):
         lines = [(number, line.partition("\t")[0]) for number, line in lines]
     counted = sum(bool(_COUNTED.fullmatch(line)) for _, line in lines) * 2 > len(lines)
-    counts: dict[str, int] = {}
-    for number, line in lines:
-        word, count = _entry(line, f"{path}, line {number}") if counted else (line, 0)
-        if word != UNKNOWN and not is_filler(word):
-            counts[word] = counts.get(word, 0) + count
-    if not counts:
+    dictionary = Dictionary.of(
+        _entry(line, f"{path}, line {number}") if counted else (line, 0) for number, line in lines
+    )
+    if not dictionary.words:
         raise InputError(f"{path} holds no words. Give a fairseq dictionary, or one word a line.")
-    return Dictionary(list(counts), list(counts.values()) if any(counts.values()) else None)
+    return dictionary
 
 
 def _entry(line: str, place: str) -> tuple[str, int]:

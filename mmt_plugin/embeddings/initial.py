@@ -1,16 +1,18 @@
 """A model's first embeddings, from the file in --encoder-embed-path or --decoder-embed-path."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from itertools import chain
 
 import numpy as np
 
-from mmt_plugin.embeddings.coverage import check_coverage
-from mmt_plugin.embeddings.dictionary import UNKNOWN, Dictionary, is_filler
+from mmt_plugin.embeddings.coverage import MIN_COVERAGE, check_coverage
+from mmt_plugin.embeddings.dictionary import UNKNOWN, Dictionary
 from mmt_plugin.embeddings.formats.base import Matrix
 from mmt_plugin.embeddings.geometry import mean_length
 from mmt_plugin.embeddings.lookup import Lookup
-from mmt_plugin.embeddings.reading import open_vectors
+from mmt_plugin.embeddings.prepare import PrepareSettings, scale_vectors
+from mmt_plugin.embeddings.reading import Block, open_vectors
 from mmt_plugin.errors import InputError
 from mmt_plugin.files import PathLike
 
@@ -19,42 +21,72 @@ logger = logging.getLogger(__name__)
 # Mean lengths. Long vectors saturate the tied softmax, and the first updates wipe out very short ones.
 SOUND_LENGTHS = (0.1, 4.0)
 
+_DICTIONARY = "the model's dictionary"
+
 
 def initial_vectors(path: PathLike, words: Sequence[str], counts: Sequence[int], dim: int) -> Matrix:
-    """Vectors for `<unk>` (row 0) and a dictionary's words, as they are in the file: (1 + words) x dim.
+    """Vectors for `<unk>` (row 0) and a dictionary's words: (1 + words) x dim. Fillers get row 0 too.
 
     words: a fairseq dictionary without its four special symbols; counts: how often each word occurs.
-    Fillers and words that the file lacks get row 0: a prepared file's own `<unk>`, or else the mean of the
-    file's other words.
+    A prepared file, which is known by its first word `<unk>`, is taken as it is. Any other table gives
+    what `mmt embeddings prepare --debias none` would.
     """
-    real = [index for index, word in enumerate(words) if not is_filler(word)]
-    dictionary = Dictionary([words[index] for index in real], [int(counts[index]) for index in real])
+    dictionary = Dictionary.of(zip(words, map(int, counts), strict=True))
     with open_vectors(path) as table:
         if table.dim != dim:
             raise InputError(
                 f"{table.name} holds vectors of {table.dim} dimensions, but the model's embeddings have "
                 f"{dim}. Use others, or set --encoder-embed-dim or --decoder-embed-dim to {table.dim}."
             )
-        lookup, prepared_unknown = Lookup(dictionary.words, dim), None
-        for block in table.blocks():
-            if lookup.table_words == 0 and block.words[0] == UNKNOWN:
-                prepared_unknown = block.vectors[0].copy()
-            lookup.add(block)
+        blocks = table.blocks()
+        first = next(blocks)
+        read = _prepared_vectors if first.words[0] == UNKNOWN else _published_vectors
+        vectors = read(chain([first], blocks), dictionary, dim, table.name)
+    rows = {word: row for row, word in enumerate(dictionary.words, 1)}
+    return vectors[[0, *(rows.get(word, 0) for word in words)]]
+
+
+def _published_vectors(blocks: Iterable[Block], dictionary: Dictionary, dim: int, name: str) -> Matrix:
+    lookup = Lookup(dictionary.words, dim)
+    for block in blocks:
+        lookup.add(block)
+    if reason := lookup.settle_case(dictionary):
+        logger.info(f"{name}: {reason}")
     found = lookup.found
-    if prepared_unknown is not None:
-        # A prepared file has a row for every word, but those that its source lacked are copies of <unk>.
-        own = found & (lookup.vectors != prepared_unknown).any(axis=1)
-        found = own if own.any() else found
-    coverage = check_coverage(dictionary, found, table.name, "the model's dictionary")
-    length = mean_length(lookup.vectors[found])
-    logger.info(f"{table.name} covers {coverage}; the mean length of its vectors is {length:.3g}")
+    coverage = check_coverage(dictionary, found, name, _DICTIONARY, MIN_COVERAGE)
+    distinct = np.concatenate([lookup.vectors[found], lookup.mean_of_rest()[None]])
+    length = mean_length(distinct[:-1])
+    scale_vectors(distinct, coverage.words_found, PrepareSettings.norm, name)
+    logger.info(f"{name} covers {coverage}; its vectors are scaled from a mean length of {length:.3g} to 1")
+    return distinct[[-1, *np.where(found, found.cumsum() - 1, -1)]]
+
+
+def _prepared_vectors(blocks: Iterable[Block], dictionary: Dictionary, dim: int, name: str) -> Matrix:
+    rows = {word: row for row, word in enumerate([UNKNOWN, *dictionary.words])}
+    vectors = np.empty((len(rows), dim), np.float32)
+    for block in blocks:
+        for word, vector in zip(block.words, block.vectors, strict=True):
+            if word not in rows:
+                raise _for_other_words(name, f"it has {word[:40]!r}, which {_DICTIONARY} lacks")
+            vectors[rows.pop(word)] = vector
+    if rows:
+        raise _for_other_words(name, f"it lacks {next(iter(rows))[:40]!r}, a word of {_DICTIONARY}")
+    own = (vectors[1:] != vectors[0]).any(axis=1)  # words that its table lacked are copies of <unk>
+    found = own if own.any() else ~own
+    coverage = check_coverage(dictionary, found, name, _DICTIONARY, minimum=0)
+    length = mean_length(vectors[1:][found])
+    logger.info(f"{name} covers {coverage}; the mean length of its vectors is {length:.3g}")
     if not SOUND_LENGTHS[0] <= length <= SOUND_LENGTHS[1]:
         logger.warning(
-            f"{table.name}: the vectors' mean length is {length:.3g}, a scale likely to spoil training. "
-            "Scale them to length 1 with `mmt embeddings prepare` (--debias none changes nothing else)."
+            f"{name}: the vectors' mean length is {length:.3g}, a scale likely to spoil training. "
+            "Run `mmt embeddings prepare` without --norm, which scales them to length 1."
         )
-    matrix = np.tile(
-        lookup.mean_of_rest() if prepared_unknown is None else prepared_unknown, (1 + len(words), 1)
+    return vectors
+
+
+def _for_other_words(name: str, difference: str) -> InputError:
+    return InputError(
+        f"{name} starts with {UNKNOWN} as a prepared file does, but is for another dictionary: {difference}. "
+        "Check that --encoder-embed-path and --decoder-embed-path are not swapped, or run "
+        "`mmt embeddings prepare` on the original table with this data's dict.LANG.txt."
     )
-    matrix[1 + np.array(real)[found]] = lookup.vectors[found]
-    return matrix

@@ -3,15 +3,27 @@
 import unicodedata
 from collections import defaultdict
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
+from mmt_plugin.embeddings.dictionary import Dictionary
 from mmt_plugin.embeddings.formats.base import Matrix
-from mmt_plugin.embeddings.reading import Block, VectorTable
+from mmt_plugin.embeddings.reading import Block
 from mmt_plugin.text.escapes import unescape_moses
 
 # How a word was found, from the best way to the worst.
 EXACT, NORMALIZED, OTHER_CASE, MISSING = range(4)
+
+CASE_FIRST_SHARE = 0.1  # of the tokens, which would otherwise get a later spelling than the table's first
+STRAY_CAPITALS_SHARE = 0.01  # of the tokens; lower-cased text may hold placeholders such as URL
+
+
+class _Match(NamedTuple):
+    spelling: str
+    way: int
+    row: int
+    vector: Matrix
 
 
 def plain_spelling(word: str) -> str:
@@ -28,18 +40,17 @@ class Lookup:
     """The best row so far for each of some words, as a table's blocks go by.
 
     A word is sought as it is, then in its plain spelling, then in any letter case, where the table's first
-    match wins. With `first_spelling` the table's first match wins even over an exact one.
+    match wins. `settle_case` can then let the first match win even over an exact one.
     """
 
-    def __init__(self, words: Sequence[str], dim: int, first_spelling: bool = False) -> None:
+    def __init__(self, words: Sequence[str], dim: int) -> None:
         self.words = words
         self.vectors = np.zeros((len(words), dim), np.float32)
         self.rows = np.full(len(words), -1)  # among the table's distinct words; -1 for none
         self.ways = np.full(len(words), MISSING)
-        self.earlier_spellings: dict[int, str] = {}  # where `first_spelling` would give another vector
         self.table_words = 0
         self._sum = np.zeros(dim)
-        self._first_spelling = first_spelling
+        self._outdone: dict[int, _Match] = {}  # first matches that a better one has replaced
         self._spellings = [""] * len(words)
         self._plain = [plain_spelling(word) for word in words]
         self._seekers: dict[str, list[int]] = defaultdict(list)
@@ -61,6 +72,14 @@ class Lookup:
         self._sum += block.vectors.sum(axis=0, dtype=np.float64)
         self.table_words += len(block.words)
 
+    def settle_case(self, dictionary: Dictionary, case: str = "auto") -> str | None:
+        """Apply `--case` once the table is read. If `auto` takes the first spellings, return the reason."""
+        reason = self._reason_for_first(dictionary) if case == "auto" else None
+        if case == "first" or reason:
+            for index, match in self._outdone.items():
+                self._take(index, match)
+        return reason
+
     def mean_of_rest(self) -> Matrix:
         """The mean of the table's words that no word took, or of all of them if none is left."""
         rows, takers = np.unique(self.rows, return_index=True)
@@ -70,6 +89,26 @@ class Lookup:
         rest = self._sum - self.vectors[takers].sum(axis=0, dtype=np.float64)
         return (rest / (self.table_words - len(takers))).astype(np.float32)
 
+    def _reason_for_first(self, dictionary: Dictionary) -> str | None:
+        """Lower-cased text should not take the rarer spellings of a cased table: `mann` is a typing error."""
+        counts = np.array(dictionary.counts or [1] * len(self.words), float)
+        shares = counts / counts.sum()
+        rarer = [
+            index
+            for index, first in self._outdone.items()
+            if first.way == OTHER_CASE and (first.vector != self.vectors[index]).any()
+        ]
+        capitals = shares[[word != word.lower() for word in self.words]].sum()
+        if shares[rarer].sum() < CASE_FIRST_SHARE or capitals >= STRAY_CAPITALS_SHARE:
+            return None
+        example = max(rarer, key=lambda index: shares[index])
+        return (
+            f"The dictionary is lower-cased, and for {shares[rarer].sum():.0%} of its "
+            f"{'tokens' if dictionary.counts else 'words'} the table has an earlier, and so probably "
+            f"commoner, spelling ({self._outdone[example].spelling!r} before {self.words[example]!r}). "
+            "Those are taken, as with --case first; `prepare --case exact` takes the exact ones."
+        )
+
     def _offer(self, index: int, block: Block, offset: int) -> None:
         spelling = block.words[offset]
         if spelling == self.words[index]:
@@ -78,17 +117,13 @@ class Lookup:
             way = NORMALIZED
         else:
             way = OTHER_CASE
-        if way >= self.ways[index] or (self._first_spelling and self.ways[index] != MISSING):
+        if way >= self.ways[index]:
             return
-        if self.ways[index] == OTHER_CASE and (self.vectors[index] != block.vectors[offset]).any():
-            self.earlier_spellings[index] = self._spellings[index]
-        self.vectors[index], self.rows[index] = block.vectors[offset], self.table_words + offset
-        self.ways[index], self._spellings[index] = way, spelling
+        if self.ways[index] != MISSING and index not in self._outdone:
+            self._outdone[index] = _Match(
+                self._spellings[index], self.ways[index], self.rows[index], self.vectors[index].copy()
+            )
+        self._take(index, _Match(spelling, way, self.table_words + offset, block.vectors[offset]))
 
-
-def look_up(table: VectorTable, words: Sequence[str], first_spelling: bool = False) -> Lookup:
-    """Read the whole table and find the words in it."""
-    lookup = Lookup(words, table.dim, first_spelling)
-    for block in table.blocks():
-        lookup.add(block)
-    return lookup
+    def _take(self, index: int, match: _Match) -> None:
+        self._spellings[index], self.ways[index], self.rows[index], self.vectors[index] = match

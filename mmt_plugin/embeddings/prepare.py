@@ -5,17 +5,17 @@ import math
 import os
 from collections.abc import Iterator
 from contextlib import ExitStack
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from mmt_plugin.embeddings.coverage import Coverage, check_coverage
+from mmt_plugin.embeddings.coverage import MIN_COVERAGE, Coverage, check_coverage
 from mmt_plugin.embeddings.debias import all_but_the_top, localized_centering
-from mmt_plugin.embeddings.dictionary import UNKNOWN, Dictionary, read_dictionary
+from mmt_plugin.embeddings.dictionary import UNKNOWN, read_dictionary
 from mmt_plugin.embeddings.formats.base import Matrix
 from mmt_plugin.embeddings.geometry import mean_length
-from mmt_plugin.embeddings.lookup import EXACT, NORMALIZED, OTHER_CASE, Lookup, look_up, plain_spelling
+from mmt_plugin.embeddings.lookup import EXACT, NORMALIZED, OTHER_CASE, Lookup, plain_spelling
 from mmt_plugin.embeddings.reading import VectorTable, open_vectors
 from mmt_plugin.embeddings.writing import dump_vectors, vector_output
 from mmt_plugin.errors import InputError
@@ -25,7 +25,6 @@ from mmt_plugin.overwriting import guard_inputs, reserve_outputs
 FORMAT_VERSION = 1
 MAX_NEIGHBORS = 1000
 NORM_RANGE = (1e-6, 1e6)
-SUGGEST_CASE_FIRST_SHARE = 0.1
 
 
 @dataclass(frozen=True)
@@ -37,20 +36,23 @@ class PrepareSettings:
     neighbors: int = 10
     fit_on: str = "vocabulary"
     norm: float | None = 1.0
-    case: str = "exact"
+    case: str = "auto"
     oov: str = "mean"
     format: str = "auto"
     member: str | None = None
+    min_coverage: float = MIN_COVERAGE
 
     def __post_init__(self) -> None:
         for flag, value, choices in (
             ("--debias", self.debias, ("none", "abtt", "lc")),
             ("--fit-on", self.fit_on, ("vocabulary", "all")),
-            ("--case", self.case, ("exact", "first")),
+            ("--case", self.case, ("auto", "exact", "first")),
             ("--oov", self.oov, ("mean", "subword")),
         ):
             if value not in choices:
                 raise InputError(f"{flag} {value} is unknown. Choose from {', '.join(choices)}.")
+        if not 0 <= self.min_coverage <= 1:
+            raise InputError(f"--min-coverage must be a share from 0 to 1, not {self.min_coverage:g}.")
         if self.components < 0:
             raise InputError(f"--components must be 0 or more, not {self.components}.")
         if not 1 <= self.neighbors <= MAX_NEIGHBORS:
@@ -108,14 +110,21 @@ def prepare_vectors(
         stream = stack.enter_context(vector_output(output))
         with open_vectors(vectors, settings.format, settings.member) as table:
             _check_table(table, vectors, settings)
-            lookup = look_up(table, wanted.words, first_spelling=settings.case == "first")
-            coverage = check_coverage(wanted, lookup.found, table.name, os.fspath(dictionary))
+            lookup = Lookup(wanted.words, table.dim)
+            for block in table.blocks():
+                lookup.add(block)
+            reason = lookup.settle_case(wanted, settings.case)
+            if settings.case == "auto":
+                settings = replace(settings, case="first" if reason else "exact")
+            coverage = check_coverage(
+                wanted, lookup.found, table.name, os.fspath(dictionary), settings.min_coverage
+            )
             distinct, places = _distinct_vectors(table, lookup, settings.oov == "subword")
         found = coverage.words_found
         length_before = mean_length(distinct[:found])
         with np.errstate(over="ignore", invalid="ignore"):
             distinct = _debias(distinct, lookup.rows[lookup.found], vectors, settings)
-            _scale(distinct, found, settings.norm, table.name)
+            scale_vectors(distinct, found, settings.norm, table.name)
         result = PrepareReport(
             vectors=table.name,
             dictionary=os.fspath(dictionary),
@@ -132,7 +141,7 @@ def prepare_vectors(
             from_subwords=len(distinct) - found - 1,
             length_before=length_before,
             length_after=mean_length(distinct[:found]),
-            suggestions=_suggestions(wanted, lookup),
+            suggestions=[reason] if reason else [],
         )
         dump_vectors(stream, [UNKNOWN, *wanted.words], distinct[places])
         if report_file:
@@ -194,7 +203,7 @@ def _debias(distinct: Matrix, table_rows: np.ndarray, path: PathLike, settings: 
     return localized_centering(distinct, fit_on, own_rows, settings.neighbors)
 
 
-def _scale(distinct: Matrix, found: int, norm: float | None, name: str) -> None:
+def scale_vectors(distinct: Matrix, found: int, norm: float | None, name: str) -> None:
     """Scale in place, so that the first `found` vectors have the mean length `norm`."""
     length = mean_length(distinct[:found])
     if norm is not None:
@@ -207,17 +216,3 @@ def _scale(distinct: Matrix, found: int, norm: float | None, name: str) -> None:
         raise InputError(
             f"{name}: its values are too large or too small for float32. Train the vectors again."
         )
-
-
-def _suggestions(dictionary: Dictionary, lookup: Lookup) -> list[str]:
-    """Advise `--case first` where lower-cased text took the rarer spellings of a cased table."""
-    words, counts = dictionary.words, dictionary.counts or [1] * len(dictionary.words)
-    share = sum(counts[index] for index in lookup.earlier_spellings) / sum(counts)
-    if share < SUGGEST_CASE_FIRST_SHARE or any(word != word.lower() for word in words):
-        return []
-    example = max(lookup.earlier_spellings, key=counts.__getitem__)
-    return [
-        f"Try --case first. The dictionary is lower-cased, and for {share:.0%} of its "
-        f"{'tokens' if dictionary.counts else 'words'} the table has an earlier, and so probably commoner, "
-        f"spelling than the one taken ({lookup.earlier_spellings[example]!r} before {words[example]!r})."
-    ]

@@ -32,6 +32,12 @@ def _positive(node: Node) -> str:
     return canonical(node.text())
 
 
+def _share(node: Node) -> str:
+    if (share := node.number()) is None or not 0 <= share <= 1:
+        raise node.error(f"'{node.name}' must be a number from 0 to 1, not '{node.text()}'.")
+    return canonical(node.text())
+
+
 def _size(node: Node) -> str:
     try:
         parse_memory(node.text())
@@ -73,7 +79,8 @@ PRETRAINING: dict[str, Reader] = {
     "memory": _size,
 }
 PREPARING: dict[str, Reader] = {
-    "case": _one_of("exact", "first"),
+    "case": _one_of("auto", "exact", "first"),
+    "min-coverage": _share,
     "oov": _one_of("mean", "subword"),
     "member": Node.text,
     "format": _one_of("auto", "text", "binary", "fasttext", "gensim"),

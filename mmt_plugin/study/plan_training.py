@@ -7,7 +7,7 @@ from mmt_plugin.study import flags
 from mmt_plugin.study.architectures import PACKAGE
 from mmt_plugin.study.checksums import Checksums
 from mmt_plugin.study.settings import RANDOM, Cell, Flags, Split, Study, Table
-from mmt_plugin.study.steps import Identity, Input, Step, command
+from mmt_plugin.study.steps import Identity, Input, Step, command, read_record
 from mmt_plugin.study.texts import Text, plan_text
 
 TEMPORARY = ".*.tmp*"  # what `files.atomic_path` leaves when it is killed
@@ -24,6 +24,9 @@ class TrainingPlanner:
         self.texts: dict[tuple[Split, str], Text] = {}
         self._steps: dict[str, Step] = {}
         self._existing = {path.suffix[1:]: path for path in sorted(folder.glob("*/*.*")) if path.is_dir()}
+        self._began_with_exact_case = any(
+            map(_ignored_case_advice, folder.glob("embeddings/*/coverage.json"))
+        )
 
     def _text(self, split: Split, cell: Cell) -> Text:
         if (split, cell.pair) not in self.texts:
@@ -100,7 +103,7 @@ class TrainingPlanner:
 
     def _pretrain(self, name: str, language: str, table: Table) -> Step:
         options: Flags = dict(table.pretraining or {})
-        if options.pop("tokenize", False):
+        if tokenize := options.pop("tokenize", None):
             options["language"] = language
         keeps_model = table.preparing.get("oov") == "subword"
         identity = Identity(
@@ -108,6 +111,8 @@ class TrainingPlanner:
             flags.as_settings(options | {"save-model": keeps_model}),
             {"corpus": self.checksums.input(table.source)},
         )
+        if tokenize is False:
+            options["language"] = "none"  # it changes no result, so it is not in the fingerprint
         folder = self._folder("vectors", f"{name}.{language}", identity)
         outputs = [folder / "vectors.vec"]
         options |= {"corpus": table.source, "threads": str(self.threads), "output": outputs[0]}
@@ -133,6 +138,8 @@ class TrainingPlanner:
             needs["vectors"] = self._pretrain(embedding.vectors, language, table)
             vectors = needs["vectors"].outputs[0]
         identity = Identity("prepare", {"language": language} | flags.as_settings(options), inputs, needs)
+        if self._began_with_exact_case:
+            options.setdefault("case", "exact")  # new cells must stay comparable with the finished ones
         label = ".".join([cell.pair, *embedding.words, language])
         folder = self._folder("embeddings", label, identity)
         outputs = [folder / f"{language}.vec", folder / "coverage.json"]
@@ -181,6 +188,12 @@ class TrainingPlanner:
 
     def _features(self, role: str, split: Split) -> dict[str, Input]:
         return {role: self.checksums.input(split.features)} if split.features else {}
+
+
+def _ignored_case_advice(report: Path) -> bool:
+    """Whether release 0.1.0 took exact spellings by default where `--case auto` takes the first ones."""
+    content = read_record(report)
+    return bool(content.get("suggestions")) and content["settings"]["case"] == "exact"
 
 
 def _languages(cell: Cell) -> list[str]:

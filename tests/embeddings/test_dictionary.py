@@ -11,6 +11,8 @@ from mmt_plugin.errors import InputError
         ("\ufeffa\t5\r\n\r\nb  3 \r\n", ["a", "b"], [5, 3]),
         ("<unk> 9 #fairseq:overwrite\na 5\nb 1\na 2\n", ["a", "b"], [7, 1]),
         ("a 5\rb 3\r", ["a", "b"], [5, 3]),
+        ("cat -1\ndog -1\n", ["cat", "dog"], None),
+        ("cat 5\n-1 -1\ndog +2\n", ["cat", "-1", "dog"], [5, 0, 2]),
         ("a 0\nb 0\n", ["a", "b"], None),
         ("a\n7\nroute 66\nnew york\na\n", ["a", "7", "route 66", "new york"], None),
         ("<unk>\t0\n▁a\t-0\ns\t-3.5\n", ["▁a", "s"], None),

@@ -30,7 +30,7 @@ def prepare(mmt, tmp_path, monkeypatch):
 def test_worked_example(prepare):
     table = "Hund 1 0\nhund 2 0\n's 3 0\nSTRASSE 4 0\nStraße 5 0\nrest 1 6\nhund 9 9\nrest 9 9\n"
     dictionary = "hund 10\n&apos;s 5\nselten 1\nstraße 2\nfehlt 2\nmadeupword0000 0\n"
-    result = prepare(table, dictionary, *UNCHANGED, "--report", "report.json")
+    result = prepare(table, dictionary, *UNCHANGED, "--case", "exact", "--report", "report.json")
     assert Path("out").read_text(encoding="utf-8") == (
         "6 2\n<unk> 2 2\nhund 2 0\n&apos;s 3 0\nselten 2 2\nstraße 5 0\nfehlt 2 2\n"
     )
@@ -39,7 +39,7 @@ def test_worked_example(prepare):
     report = json.loads(Path("report.json").read_text())
     assert report["found_by"] == {"exact": 1, "normalized": 1, "other_case": 1}
     assert (report["word_coverage"], report["token_coverage"], report["table_words"]) == (0.6, 0.85, 6)
-    assert json.loads(prepare(table, dictionary, *UNCHANGED, "--json").stdout) == report
+    assert json.loads(prepare(table, dictionary, *UNCHANGED, "--case", "exact", "--json").stdout) == report
 
 
 @pytest.mark.parametrize(
@@ -64,14 +64,22 @@ def test_which_spelling_is_taken(prepare, spellings, word, exact, first):
         assert read_vectors("out")[1][1].tolist() == [row, 1]
 
 
-def test_case_first_is_suggested_only_where_it_changes_lower_cased_words(prepare):
-    assert "Try --case first" in prepare("Mann 1 2\nmann 3 4\n", "mann 5\n", *UNCHANGED).stdout
-    for table, dictionary in [
-        ("mann 1 2\nMann 3 4\n", "mann 5\n"),
-        ("Mann 1 2\nmann 1 2\n", "mann 5\n"),
-        ("Mann 1 2\nmann 3 4\n", "mann 5\nMann 5\n"),
-    ]:
-        assert "--case" not in prepare(table, dictionary, *UNCHANGED).stdout
+@pytest.mark.parametrize(
+    ("dictionary", "case"),
+    [
+        ("mann 5\nund 9\n", "first"),
+        ("mann\nund\n", "first"),
+        ("mann 500\nURL 1\n", "first"),
+        ("mann 5\nund 95\n", "exact"),
+        ("mann 5\nMann 5\n", "exact"),
+        ("mann 5\nfrau 95\n", "exact"),
+    ],
+)
+def test_lower_cased_text_takes_a_cased_table_s_first_spellings(prepare, dictionary, case):
+    table = "und 0 1\nMann 1 2\nUnd 0 2\nmann 3 4\nFrau 5 5\nfrau 5 5\n"
+    report = json.loads(prepare(table, dictionary, *UNCHANGED, "--json").stdout)
+    assert read_vectors("out")[1][1].tolist() == {"first": [1, 2], "exact": [3, 4]}[case]
+    assert (report["settings"]["case"], len(report["suggestions"])) == (case, case == "first")
 
 
 def test_unknown_vector_counts_a_shared_row_once_and_falls_back_to_all_words(prepare):
@@ -116,7 +124,8 @@ def test_unknown_words_are_transformed_but_not_fitted_on_or_scaled_by(prepare, m
 def test_warnings(prepare):
     pieces = prepare("ing 1 2\n", "ing 90\nplay@@ 3\n", *UNCHANGED).stderr
     assert "subword (BPE) pieces" in pieces and "'play@@'" in pieces
-    assert "only 10.0% of the tokens" in prepare("in 1 2\n", "der 9\nin 1\n", *UNCHANGED).stderr
+    meant = prepare("in 1 2\n", "der 9\nin 1\n", *UNCHANGED, "--min-coverage", 0)
+    assert meant.exit_code == 0 and "only 10.0% of the tokens" in meant.stderr
     assert not prepare("play@@ 1 2\n", "play@@ 3\n", *UNCHANGED).stderr
 
 
@@ -124,6 +133,8 @@ def test_warnings(prepare):
     ("table", "flags", "message"),
     [
         ("x 1 2\n", UNCHANGED, "none of the 2 words"),
+        ("a 1 2\n", UNCHANGED, "only 66.7% of the tokens"),
+        ("a 1 2\n", ("--min-coverage", "80"), "from 0 to 1"),
         ("a 1 2\nb 3 4\nunused nan 1\n", UNCHANGED, "table, line 3"),
         ("a 1 2\nb 3 4\n", (), "--components 3"),
         ("a 1 2\nb 3 4\n", ("--debias", "lc"), "--neighbors 10"),
@@ -170,4 +181,4 @@ def test_real_german_vectors(prepare, real_data):
         prepare(None, dictionary, "--vectors", real_data / "vectors/de.vec.gz", "--json").stdout
     )
     assert 8400 < report["words_found"] < 8700 and report["token_coverage"] > 0.99
-    assert "23% of its tokens" in report["suggestions"][0]
+    assert "23% of its tokens" in report["suggestions"][0] and report["settings"]["case"] == "first"

@@ -5,7 +5,7 @@ import pytest
 import torch
 
 from tests.forked import refusal, run
-from tests.toy import NOUNS, SMALL, write_vectors
+from tests.toy import EXTRAS, NOUNS, SMALL, write_vectors
 
 # A rate so high that the validation loss soon stops falling.
 FLAGS = ["--arch", "vagnet_gru", *SMALL, "--lr", 0.3, "--patience", 5, "--best-checkpoint-metric", "loss"]
@@ -45,7 +45,7 @@ def outcome(folder):
 def finished(toy, tmp_path_factory):
     """The folder of a run that was left alone, and its flags. The vectors are in that folder too."""
     folder = tmp_path_factory.mktemp("finished")
-    write_vectors(folder / "en.vec", ["a", *NOUNS], 12)
+    write_vectors(folder / "en.vec", ["a", *NOUNS, *EXTRAS], 12)
     flags = [toy.data, *FLAGS, "--encoder-embed-path", "en.vec", "--save-dir", "."]
     run("train", *flags, cwd=folder)
     return folder, flags
@@ -140,7 +140,7 @@ def test_a_finished_run_stays_finished_until_its_limit_is_raised(finished, tmp_p
 def test_a_second_experiment_in_a_used_folder_is_refused(finished, tmp_path, change, expected):
     folder, flags = finished
     shutil.copytree(folder, tmp_path, dirs_exist_ok=True)
-    write_vectors(tmp_path / "other.vec", ["a", *NOUNS], 12, seed=1)
+    write_vectors(tmp_path / "other.vec", ["a", *NOUNS, *EXTRAS], 12, seed=1)
     message = refusal("train", *flags, *change, cwd=tmp_path)
     assert expected in message and "another --save-dir" in message
 

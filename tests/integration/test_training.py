@@ -9,7 +9,7 @@ import sacrebleu
 import torch
 
 from tests.forked import PLUGIN, refusal, run
-from tests.toy import EXTRAS, LINES, NOUNS, SMALL, Toy, binarise, write_features, write_vectors
+from tests.toy import COLOURS, EXTRAS, LINES, NOUNS, SMALL, Toy, binarise, write_features, write_vectors
 
 QUICK = ["--lr", 0.03, "--dropout", 0, "--cpu-precision", "fp32", "--eval-bleu-args", '{"max_len_b": 12}']
 
@@ -70,11 +70,12 @@ def test_validation_bleu_is_the_reported_one_with_subwords_joined(tmp_path, toy)
 @pytest.mark.parametrize("frozen", [True, False])
 def test_embeddings_start_from_the_files(toy, tmp_path, frozen):
     source = write_vectors(tmp_path / "en.vec", ["a", *NOUNS, *EXTRAS], 12)
-    target = write_vectors(tmp_path / "de.vec", ["unused", *NOUNS.values()], 14)
+    target = write_vectors(tmp_path / "de.vec", ["unused", *NOUNS.values(), *COLOURS, "hier"], 14)
+    source /= np.linalg.norm(source, axis=1).mean()
+    target /= np.linalg.norm(target[1:], axis=1).mean()
     flags = ["--encoder-embed-path", tmp_path / "en.vec", "--decoder-embed-path", tmp_path / "de.vec"]
     flags += ["--encoder-freeze-embed", "--decoder-freeze-embed", "--weight-decay", 0.1] * frozen
-    result = train(toy.data, tmp_path, *flags, "--max-update", 1, "--lr", 0.001)
-    assert re.search(r"WARNING.*de\.vec", result.output)  # it covers too few of the tokens
+    train(toy.data, tmp_path, *flags, "--max-update", 1, "--lr", 0.001)
     state = last(tmp_path)
     for side, name, word, vector in (
         ("encoder", "source", "dog", source[1]),

@@ -27,6 +27,18 @@ def test_cells_run_in_order_and_share_their_steps(bench, run):
     assert bench.ran() == []
 
 
+def test_a_study_that_began_with_exact_spellings_trains_nothing_again_and_keeps_them(bench, run):
+    run()
+    bench.ran()
+    report = next(bench.output.glob("embeddings/*/coverage.json"))
+    report.write_text(json.dumps({"settings": {"case": "exact"}, "suggestions": ["Try --case first."]}))
+    assert run("--dry-run").stdout == ""
+    bench.describe({"debias": ["abtt", "lc"]})
+    assert run("--dry-run").stdout.count("--case exact") == 2
+    report.write_text(json.dumps({"settings": {"case": "first"}, "suggestions": ["Those are taken."]}))
+    assert "--case" not in run("--dry-run").stdout
+
+
 def test_the_dry_run_prints_what_runs_and_a_shell_can_run_it(bench, run):
     bench.describe(data=STUDY["data"] | {"preprocessing": {"lowercase": False}})
     script = run("--dry-run").stdout
