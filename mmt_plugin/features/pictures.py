@@ -8,7 +8,6 @@ from typing import Any, BinaryIO
 
 import numpy as np
 import pillow_heif
-import tifffile
 from numpy.typing import NDArray
 from PIL import Image, ImageOps, UnidentifiedImageError
 from PIL.ExifTags import Base
@@ -21,7 +20,7 @@ from mmt_plugin.files import PathLike, open_raw
 # Not every format that Pillow knows: some, such as EPS, start other programs.
 FORMATS = ("JPEG", "PNG", "WEBP", "AVIF", "HEIF", "TIFF", "BMP", "GIF", "PPM", "JPEG2000")
 _TIFF_MAGICS = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
-_SAMPLE_FORMAT, _UNSIGNED = 339, 1  # a TIFF tag, and its default
+_UNSIGNED, _WHITE_IS_ZERO = 1, 0  # values of TIFF's SampleFormat and PhotometricInterpretation
 _USUAL_WHITES = (1, 2**8 - 1, 2**16 - 1, 2**31 - 1, 2**32 - 1)
 _LONGEST_STRIP = 20
 
@@ -115,42 +114,51 @@ def open_picture(path: PathLike, *, draft: bool = False) -> Image.Image:
 
 def _open(stream: BinaryIO) -> Image.Image:
     Image.init()
+    start = stream.read(4)
     try:
-        return Image.open(stream, formats=[name for name in FORMATS if name in Image.OPEN])
+        picture = Image.open(stream, formats=[name for name in FORMATS if name in Image.OPEN])
+        if not (start.startswith(b"MM") and picture.mode in ("I", "F")):
+            return picture
     except UnidentifiedImageError:
-        stream.seek(0)
-        if stream.read(4) not in _TIFF_MAGICS:
+        if start not in _TIFF_MAGICS:
             raise
-    # Pillow has no mode for colours of 32 bits, or for floats of 16 or 64.
+    # Pillow has no mode for colours of 32 bits or floats of 16 or 64, and garbles packed big-endian ones.
     stream.seek(0)
-    with tifffile.TiffFile(stream) as file:
+    from tifffile import TiffFile
+
+    with TiffFile(stream) as file:
         page = file.pages.first
         if page.imagewidth * page.imagelength > 2 * (Image.MAX_IMAGE_PIXELS or np.inf):
             raise Image.DecompressionBombError
-        if page.photometric not in (1, 2) or page.samplesperpixel > 4:  # neither grey nor RGB
+        if page.photometric not in (_WHITE_IS_ZERO, 1, 2) or page.samplesperpixel > 4:  # neither grey nor RGB
             raise UnidentifiedImageError
         values = np.moveaxis(page.asarray(), 0, -1) if page.axes == "SYX" else page.asarray()
-        picture = Image.fromarray(_in_8_bits(values))
-        picture.getexif()[Base.Orientation] = page.tags.valueof("Orientation", 1)
-        return picture
+        shown = _in_8_bits(values, page.photometric)
+        shown.getexif()[Base.Orientation] = page.tags.valueof("Orientation", 1)
+        return shown
 
 
 def as_shown(picture: Image.Image) -> Image.Image:
     """Apply the EXIF rotation and convert any mode to RGB."""
-    unsigned = picture.format == "TIFF" and picture.getexif().get(_SAMPLE_FORMAT, _UNSIGNED) == _UNSIGNED
+    tags = dict(picture.getexif()) if picture.format == "TIFF" else {}
     picture = ImageOps.exif_transpose(picture)
     if picture.mode.startswith(("I", "F")):
         # Pillow clips these greys to 0..255 instead of scaling them, and reads all 32-bit ones as signed.
         values = np.asarray(picture)
-        picture = Image.fromarray(
-            _in_8_bits(values.view(np.uint32) if unsigned and picture.mode == "I" else values)
-        )
+        if tags and picture.mode == "I" and tags.get(Base.SampleFormat, _UNSIGNED) == _UNSIGNED:
+            values = values.view(np.uint32)
+        picture = _in_8_bits(values, tags.get(Base.PhotometricInterpretation))
     if picture.has_transparency_data:
         picture = Image.alpha_composite(Image.new("RGBA", picture.size, "white"), picture.convert("RGBA"))
     return picture.convert("RGB")
 
 
-def _in_8_bits(values: NDArray[Any]) -> NDArray[np.uint8]:
+def _in_8_bits(values: NDArray[Any], photometric: int | None) -> Image.Image:
+    scaled = _scaled(values)
+    return Image.fromarray(255 - scaled if photometric == _WHITE_IS_ZERO else scaled)
+
+
+def _scaled(values: NDArray[Any]) -> NDArray[np.uint8]:
     """Deep samples as 0..255. Their file does not say which value is white, so the values must.
 
     It is the usual white of which the brightest value is over a sixteenth, or else that value itself.

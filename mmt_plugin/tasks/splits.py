@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from fairseq import utils
-from fairseq.data import ConcatDataset, Dictionary, LanguagePairDataset, data_utils, indexed_dataset
+from fairseq.data import ConcatDataset, Dictionary, LanguagePairDataset, indexed_dataset
 from fairseq.tasks.translation import load_langpair_dataset
 
 from mmt_plugin.errors import InputError
@@ -107,7 +107,8 @@ class DataFolder:
             for language, words in ((cfg.source_lang, source), (cfg.target_lang, target)):
                 path = f"{self._prefix(name)}{language}"
                 if indexed_dataset.dataset_exists(path, cfg.dataset_impl):
-                    sides[language] = data_utils.load_indexed_dataset(path, words, cfg.dataset_impl), words
+                    stored_as = cfg.dataset_impl or indexed_dataset.infer_dataset_impl(path)
+                    sides[language] = indexed_dataset.make_dataset(path, stored_as, True, words), words
             check_texts(sides, f"`{name}` in {self.path}")
             return load_langpair_dataset(
                 str(self.path),

@@ -45,6 +45,15 @@ def test_deep_tiffs_keep_their_picture(dtype, black, white, colours):
     np.testing.assert_allclose(open_picture("a.tif"), np.broadcast_to(shown, (4, 6, 3)), atol=1)
 
 
+@pytest.mark.parametrize("dtype", [">f4", ">i4", "<f4", "<u2"])
+@pytest.mark.parametrize("photometric", ["minisblack", "miniswhite"])
+def test_a_deep_tiffs_byte_order_and_inversion_are_followed(dtype, photometric):
+    values = np.array([[0, 51, 255]], dtype=dtype)
+    tifffile.imwrite("a.tif", values, byteorder=dtype[0], compression="zlib", photometric=photometric)
+    shown = [0, 51, 255] if photometric == "minisblack" else [255, 204, 0]
+    assert np.asarray(open_picture("a.tif"))[0, :, 0].tolist() == shown
+
+
 @pytest.mark.parametrize(("mode", "grey"), [("F", 0.4), ("F", 102), ("I", 102), ("I;16", 102)])
 def test_a_deep_grey_is_not_made_white_or_black(mode, grey):
     Image.new(mode, (5, 3), grey).save("a.tif")
