@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from mmt_plugin.cli import decoding_options
+from mmt_plugin.cli import decoding_options, scoring_options
 from mmt_plugin.cli.output import print_json, print_table
 
 if TYPE_CHECKING:
@@ -16,9 +16,7 @@ if TYPE_CHECKING:
 @click.argument("data")
 @decoding_options.checkpoint
 @click.option("--split", metavar="NAME", default="test", help="The split of DATA to translate.")
-@click.option(
-    "--reference", metavar="FILE", help="Its tokenised translations.  [default: the split's own target side]"
-)
+@click.option("--reference", metavar="FILE", help="Its translations.  [default: the split's own target side]")
 @click.option("--image-features", metavar="FILE", help="Its features.  [default: {data}/{split}.features.h5]")
 @click.option("--allow-missing-images", is_flag=True, help="Accept lines without a picture.")
 @click.option(
@@ -36,6 +34,9 @@ if TYPE_CHECKING:
 @click.option("--seed", type=click.IntRange(0), default=1, help="Of the shuffles and the test.")
 @decoding_options.beam
 @decoding_options.max_length
+@scoring_options.tokenize
+@scoring_options.lowercase
+@scoring_options.force
 @click.option("--meteor", is_flag=True, help="Score with METEOR too; see `mmt install-meteor`.")
 @click.option("--meteor-jar", metavar="FILE", help="meteor-1.5.jar. It implies --meteor.")
 @decoding_options.device
@@ -88,15 +89,16 @@ def _print_scores(findings: "Findings") -> None:
                 row += [f"{value:.2f}", format_p(outcome.p_values[metric]) if outcome.p_values else ""]
             rows.append([*row, f"{outcome.changed:.1f}%" if outcome.p_values else ""])
     print_table(header, rows, text_columns=2)
+    click.echo(f"\nBLEU: {findings.signatures['bleu']}")
     if findings.translates_with_picture:
         settings = findings.settings
         click.echo(
-            f"\nshuffled: the mean of {settings['shuffles']} shuffles, in which no line keeps its picture.\n"
+            f"shuffled: the mean of {settings['shuffles']} shuffles, in which no line keeps its picture.\n"
             "p and changed: against the right pictures "
             f"(permutation test, {settings['trials']:,} trials, seed {settings['seed']})."
         )
     else:
-        click.echo("\nThe model takes no picture when it translates, so one run gives all three rows.")
+        click.echo("The model takes no picture when it translates, so one run gives all three rows.")
 
 
 def _print_retrieval(retrieval: "Retrieval") -> None:

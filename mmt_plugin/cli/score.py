@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from mmt_plugin.cli import scoring_options
 from mmt_plugin.cli.output import print_json, print_table
 from mmt_plugin.errors import InputError
 from mmt_plugin.evaluation.hypotheses import SUBWORD_KINDS
@@ -37,23 +38,18 @@ class _ScoreCommand(click.Command):
     help="One reference a line. Repeat it for more references.",
 )
 @click.option(
-    "--language", metavar="CODE", help="The references' language, such as de or fr. METEOR needs it."
+    "--language",
+    metavar="CODE",
+    help="The references' language, such as de or zh, for the tokeniser and METEOR.",
 )
 @click.option(
     "--remove-bpe",
     metavar="[KIND]",
     help="Join subwords: subword_nmt (or '@@ ') or sentencepiece. Alone, it goes by the marks in the file.",
 )
-@click.option(
-    "--tokenize",
-    metavar="NAME",
-    default="none",
-    help="sacreBLEU's tokeniser, for text that is not tokenised: 13a, intl, char, zh, ja-mecab and the rest.",
-)
-@click.option("--lowercase", is_flag=True, help="Ignore letter case.")
-@click.option(
-    "--force", is_flag=True, help="Score files that differ in casing, tokenising, escapes or subwords."
-)
+@scoring_options.tokenize
+@scoring_options.lowercase
+@scoring_options.force
 @click.option(
     "--meteor-jar", metavar="FILE", help="meteor-1.5.jar.  [default: METEOR_JAR, or the installed one]"
 )
@@ -65,8 +61,16 @@ class _ScoreCommand(click.Command):
     "--plot", metavar="FILE", help=f"Word F1's plot: .png, .svg or .pdf.  [default: {DEFAULT_PLOT}]"
 )
 @click.option("--no-plot", is_flag=True, help="Write no plot.")
-@click.option("--resamples", type=click.IntRange(1, 1_000_000), default=1000, help="Of the paired bootstrap.")
-@click.option("--seed", type=click.IntRange(0), default=12345, help="Of the paired bootstrap.")
+@click.option(
+    "--resamples", type=click.IntRange(1, 1_000_000), default=1000, help="Of the bootstrap, for intervals."
+)
+@click.option(
+    "--trials",
+    type=click.IntRange(1, 1_000_000),
+    default=10_000,
+    help="Of the randomisation test, for p-values.",
+)
+@click.option("--seed", type=click.IntRange(0), default=12345, help="Of the resamples and the trials.")
 @click.option("--json", "as_json", is_flag=True, help="Print JSON for programs.")
 def score(
     hypotheses: tuple[str, ...],
@@ -81,7 +85,7 @@ def score(
     """Score translations with BLEU, chrF and METEOR.
 
     HYP is plain text or fairseq-generate's output as it is; - is standard input. With several, each gets
-    a 95% interval and a paired bootstrap p-value against the first.
+    a 95% interval and a two-sided p-value against the first.
 
     \b
     Examples:
@@ -111,7 +115,6 @@ def score(
 
 def _print_scores(comparison: "Comparison") -> None:
     from mmt_plugin.evaluation.metrics import METRIC_TITLES
-    from mmt_plugin.evaluation.significance import P_VALUE_CAVEAT
 
     header = ["system"]
     for metric in comparison.signatures:
@@ -130,8 +133,8 @@ def _print_scores(comparison: "Comparison") -> None:
     if comparison.resamples:
         click.echo(
             f"± is half the 95% interval. p is against the first system; * marks p < {SIGNIFICANCE_LEVEL}.\n"
-            f"Paired bootstrap: {comparison.resamples:,} resamples of {comparison.sentences:,} sentences, "
-            f"seed {comparison.seed}.\n{P_VALUE_CAVEAT}"
+            f"{comparison.sentences:,} sentences, {comparison.resamples:,} bootstrap resamples, "
+            f"{comparison.trials:,} trials of two-sided approximate randomisation, seed {comparison.seed}."
         )
     for metric, signature in comparison.signatures.items():
         click.echo(f"{METRIC_TITLES[metric]:<7}{signature}")
@@ -140,7 +143,7 @@ def _print_scores(comparison: "Comparison") -> None:
 def _p_cell(p_value: float | None) -> str:
     if p_value is None:
         return ""
-    return ("*" if p_value < SIGNIFICANCE_LEVEL else "") + ("<0.0001" if p_value < 1e-4 else f"{p_value:.4f}")
+    return ("*" if p_value < SIGNIFICANCE_LEVEL else "") + ("<0.0001" if p_value < 5e-5 else f"{p_value:.4f}")
 
 
 def _print_word_f1(comparison: "Comparison") -> None:

@@ -6,9 +6,17 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from mmt_plugin.evaluation.meteor import Meteor
-from mmt_plugin.evaluation.metrics import METRIC_TITLES, Score, bleu, chrf, tokenize_lines
+from mmt_plugin.evaluation.metrics import (
+    METRIC_TITLES,
+    Score,
+    bleu,
+    check_parallel,
+    chrf,
+    default_tokenizer,
+    tokenize_lines,
+)
 from mmt_plugin.evaluation.rare_words import WordBucket, word_f1
-from mmt_plugin.evaluation.significance import RESAMPLES, SEED, Estimate, paired_bootstrap
+from mmt_plugin.evaluation.significance import RESAMPLES, SEED, TRIALS, Estimate, paired_bootstrap
 
 logger = logging.getLogger(__name__)
 
@@ -53,6 +61,7 @@ class Comparison:
     sentences: int
     resamples: int
     seed: int
+    trials: int
 
     @property
     def signatures(self) -> dict[str, str]:
@@ -67,18 +76,38 @@ class Comparison:
             "sentences": self.sentences,
             "signatures": {metric: self.signatures.get(metric) for metric in METRIC_TITLES},
             "bootstrap": {"resamples": self.resamples, "seed": self.seed} if self.resamples else None,
+            "randomisation": {"trials": self.trials, "seed": self.seed} if self.resamples else None,
         }
+
+
+def score_systems(
+    texts: Sequence[Sequence[str]],
+    references: Sequence[Sequence[str]],
+    tokenize: str,
+    lowercase: bool,
+    meteor: Meteor | None = None,
+) -> dict[str, list[Score]]:
+    """By metric, each system's score. `mmt score`, the probe and a study's report all get theirs here."""
+    scores = {
+        "bleu": [bleu(text, *references, tokenize=tokenize, lowercase=lowercase) for text in texts],
+        "chrf": [chrf(text, *references, lowercase=lowercase) for text in texts],
+    }
+    if meteor:
+        scores["meteor"] = meteor.score_all(texts, *references, tokenize=tokenize, lowercase=lowercase)
+    return scores
 
 
 def compare_systems(
     systems: Mapping[str, Sequence[str]],
     *references: Sequence[str],
-    tokenize: str = "none",
+    language: str | None = None,
+    tokenize: str | None = None,
     lowercase: bool = False,
     meteor: Meteor | None = None,
     training_counts: Mapping[str, int] | None = None,
     resamples: int = RESAMPLES,
     seed: int = SEED,
+    trials: int = TRIALS,
 ) -> Comparison:
     """Score each system's translations, by name, and test each against the first.
 
@@ -88,17 +117,16 @@ def compare_systems(
     if not systems:
         raise ValueError("Give at least one system.")
     texts = list(systems.values())
-    scores = {
-        "bleu": [bleu(text, *references, tokenize=tokenize, lowercase=lowercase) for text in texts],
-        "chrf": [chrf(text, *references, lowercase=lowercase) for text in texts],
-    }
-    if meteor:
-        scores["meteor"] = meteor.score_all(texts, *references, tokenize=tokenize, lowercase=lowercase)
+    check_parallel(texts[0], references)
+    tokenize = tokenize or default_tokenizer(references[0], language)
+    scores = score_systems(texts, references, tokenize, lowercase, meteor)
     estimates = {}
     if len(texts) > 1:
-        estimates = {metric: paired_bootstrap(found, resamples, seed) for metric, found in scores.items()}
+        estimates = {
+            metric: paired_bootstrap(found, resamples, seed, trials) for metric, found in scores.items()
+        }
         if len(references[0]) < _FEW_SENTENCES:
-            logger.warning("Intervals and p-values from fewer than %d sentences mean little.", _FEW_SENTENCES)
+            logger.warning("Intervals from fewer than %d sentences mean little.", _FEW_SENTENCES)
 
     def buckets_of(text: Sequence[str]) -> list[WordBucket] | None:
         if training_counts is None:
@@ -116,4 +144,4 @@ def compare_systems(
         )
         for index, (name, text) in enumerate(systems.items())
     ]
-    return Comparison(results, len(references[0]), resamples if estimates else 0, seed)
+    return Comparison(results, len(references[0]), resamples if estimates else 0, seed, trials)

@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mmt_plugin.errors import InputError
-from mmt_plugin.evaluation.metrics import Score, check_parallel, tokenize_lines
+from mmt_plugin.evaluation.metrics import Score, check_parallel, composed, default_tokenizer, tokenize_lines
 from mmt_plugin.files import PathLike
 from mmt_plugin.scratch import scratch_folder
 
@@ -105,23 +105,26 @@ class Meteor:
         return cls(java, path, code, tuple(weights), tuple(weights.values()), parameters)
 
     def score(self, hypotheses: Sequence[str], *references: Sequence[str]) -> Score:
-        """One system's METEOR on tokenised text."""
+        """One system's METEOR."""
         return self.score_all([hypotheses], *references)[0]
 
     def score_all(
         self,
         systems: Sequence[Sequence[str]],
         *references: Sequence[str],
-        tokenize: str = "none",
+        tokenize: str | None = None,
         lowercase: bool = False,
     ) -> list[Score]:
         """Each system's METEOR, in one run of the program.
 
         A sacreBLEU tokeniser in `tokenize` says that the text is raw. The program then tokenises and
-        lower-cases it (-norm); for a language where it can't, that tokeniser stands in.
+        lower-cases it (-norm); for a language where it can't, that tokeniser stands in. By default
+        the references decide, as for BLEU.
         """
         for hypotheses in systems:
             check_parallel(hypotheses, references)
+        tokenize = tokenize or default_tokenizer(references[0], self.language)
+        systems, references = list(map(composed, systems)), tuple(map(composed, references))
         flags, treatment = (["-lower"], "lower") if lowercase else ([], "no")
         if tokenize != "none" and self.language in _HAS_NORMALIZER:
             flags, treatment = ["-norm"], "yes"

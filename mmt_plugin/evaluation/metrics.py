@@ -1,5 +1,6 @@
 """BLEU and chrF from sacreBLEU, as scores that keep their statistics for each sentence."""
 
+import unicodedata
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
@@ -33,9 +34,15 @@ class Score:
 
 
 def bleu(
-    hypotheses: Sequence[str], *references: Sequence[str], tokenize: str = "none", lowercase: bool = False
+    hypotheses: Sequence[str],
+    *references: Sequence[str],
+    tokenize: str | None = None,
+    lowercase: bool = False,
+    language: str | None = None,
 ) -> Score:
-    """Corpus BLEU against one or more lists of references. By default the text is taken as tokenised."""
+    """Corpus BLEU against one or more lists of references, by default with their `default_tokenizer`."""
+    check_parallel(hypotheses, references)
+    tokenize = tokenize or default_tokenizer(references[0], language)
     return _score("bleu", _bleu_metric(tokenize, lowercase), hypotheses, references)
 
 
@@ -58,7 +65,12 @@ def default_tokenizer(references: Sequence[str], language: str | None = None) ->
 def tokenize_lines(lines: Sequence[str], tokenize: str = "none", lowercase: bool = False) -> list[str]:
     """The lines as BLEU sees them with these settings."""
     metric = _bleu_metric(tokenize, lowercase)
-    return [metric.tokenizer((line.lower() if lowercase else line).rstrip()) for line in lines]
+    return [metric.tokenizer((line.lower() if lowercase else line).rstrip()) for line in composed(lines)]
+
+
+def composed(lines: Sequence[str]) -> list[str]:
+    """The lines in Unicode NFC, the form that every metric sees, in which a letter has one spelling."""
+    return [unicodedata.normalize("NFC", line) for line in lines]
 
 
 def check_parallel(hypotheses: Sequence[str], references: Sequence[Sequence[str]]) -> None:
@@ -82,7 +94,10 @@ def _bleu_metric(tokenize: str, lowercase: bool) -> BLEU:
         return BLEU(tokenize=tokenize, lowercase=lowercase, force=True)
     except (ImportError, RuntimeError, OSError) as error:
         reason = " ".join(str(error).split())
-        raise InputError(f"sacreBLEU's tokeniser {tokenize} can't be loaded: {reason}") from None
+        raise InputError(
+            f"sacreBLEU's tokeniser {tokenize} can't be loaded: {reason.rstrip('.')}. "
+            "`--tokenize char` needs no package, but gives another score."
+        ) from None
 
 
 def _score(
@@ -93,8 +108,9 @@ def _score(
     # In blocks, as sacreBLEU holds the n-grams of all the references that it is given at once.
     for start in range(0, len(hypotheses), _BLOCK_SENTENCES):
         block = slice(start, start + _BLOCK_SENTENCES)
+        said, *wanted = (composed(lines[block]) for lines in (hypotheses, *references))
         # It has no public way to the statistics; its own significance tests use these private methods.
-        rows += metric._extract_corpus_statistics(hypotheses[block], [lines[block] for lines in references])
+        rows += metric._extract_corpus_statistics(said, wanted)
     statistics = np.array(rows, dtype=np.int64)
     from_totals = partial(_from_totals, metric)
     value = from_totals(statistics.sum(axis=0).tolist())

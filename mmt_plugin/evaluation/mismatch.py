@@ -4,26 +4,35 @@ Each test looks at how text is written and not at what it says, so a bad system 
 """
 
 import re
-import unicodedata
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from html import unescape
 
-from mmt_plugin.text.subwords import STARTS, join_subwords
+import regex
 
-_SPECIAL_TOKEN = re.compile(r"<<?(?:unk|UNK|pad|/?s|mask)>>?|\[UNK\]|\bUNK\b|\bUNKNOWNTOKENIN(?:HYP|REF)\b")
+from mmt_plugin.evaluation.garbling import find_garbling
+from mmt_plugin.evaluation.metrics import composed
+from mmt_plugin.evaluation.pairing import SPECIAL_TOKEN, words_of
+from mmt_plugin.evaluation.spacing import UNSPACED_LETTER, count_gaps, is_tokenised, written_without_spaces
+from mmt_plugin.text.subwords import STARTS
+
 _BPE_MARK = re.compile(r"[^\s@]@@(?:\s|$)")
 _ESCAPE = re.compile(r"&(?:apos|quot|amp|lt|gt|#91|#93|#124);")
 _UNESCAPED = re.compile(r"['\"&]")
-_DETACHED = re.compile(r"\S [.!?]$|\S , ")
-_ATTACHED = re.compile(r"[^\W\d_]{2}[.!?]$|[^\W\d_], ")
+_LEADING_NUMBER = re.compile(r"(?:[A-Z]-)?[-\d][\d.]*(?=[\s,;:)]|$)")
+_MARKS_BESIDE_LETTERS = (
+    regex.compile(r"(?<=[\p{L}\p{M}])(?P<gap>\s*)(?P<mark>\p{P})"),
+    regex.compile(r"(?P<mark>\p{P})(?P<gap>\s*)(?=\p{L})"),
+)
+_SPACED_LETTERS = regex.compile(rf"{UNSPACED_LETTER} {UNSPACED_LETTER}")
+_TOKENISE_ALIKE = "Use files that are tokenised alike, or detokenise both."
+_SAMPLED_LINES = 20_000
 
 
 @dataclass(frozen=True)
 class _Habit:
     """A way of writing and its opposite.
 
-    A text keeps to one if `share` of its lines show it, and `lead` times as many as show the other.
+    A text keeps to one if `share` of its lines show it, and nine times as many as show the other.
     """
 
     shows: Callable[[str], object]
@@ -31,7 +40,6 @@ class _Habit:
     share: float
     difference: str
     cure: str
-    lead: int = 9
 
 
 _CASE_CURE = "Use files that are cased alike, or give --lowercase."
@@ -51,15 +59,14 @@ _CASING = (
         _CASE_CURE,
     ),
 )
-_TOKENISING = _Habit(
-    _DETACHED.search,
-    lambda line: _ATTACHED.search(line) and not _DETACHED.search(line),
-    0.25,
-    "{one} is tokenised and {other} is not",
-    "Use files that are tokenised alike, or detokenise both and give --tokenize 13a.",
-)
 _SPELLING = (
-    _TOKENISING,
+    _Habit(
+        lambda line: len(_SPACED_LETTERS.findall(line)) > 1 and not written_without_spaces([line]),
+        lambda line: written_without_spaces([line]),
+        0.5,
+        "{one} is segmented into words and {other} is not",
+        _TOKENISE_ALIKE,
+    ),
     _Habit(
         re.compile(r" @-@ ").search,
         re.compile(r"\w-\w").search,
@@ -75,12 +82,11 @@ _SPELLING = (
         "Undo the escapes, or use files that are escaped alike.",
     ),
     _Habit(
-        lambda line: not unicodedata.is_normalized("NFC", line),
-        lambda line: not unicodedata.is_normalized("NFD", line),
-        0.05,
-        "{one} writes accents as characters of their own (Unicode NFD) and {other} does not",
-        "Normalise both to NFC.",
-        lead=0,
+        re.compile(r'"[^"]*(?:[,;]|"").*"').fullmatch,
+        lambda line: "," in line and not line.startswith('"'),
+        0.02,
+        "{one} has the quotation marks of a CSV file around its lines and {other} does not",
+        "Save it as plain text.",
     ),
 )
 
@@ -91,34 +97,64 @@ def find_mismatches(
     names: tuple[str, str] = ("the translation", "the reference"),
     lowercase: bool = False,
 ) -> list[str]:
-    """A sentence, with its cure, for each plain difference in subwords, casing, tokenising or spelling.
+    """A sentence, with its cure, for each plain difference in how two texts are written.
 
     The two texts need not be parallel. Casing is not compared if both are to be lower-cased.
     """
-    sides = [[_SPECIAL_TOKEN.sub("0", line).strip() for line in lines] for lines in (hypotheses, references)]
+    sides = [
+        [SPECIAL_TOKEN.sub("0", line).strip() for line in composed(lines[:_SAMPLED_LINES])]
+        for lines in (hypotheses, references)
+    ]
+    # These two spoil the text so much that other differences would follow from them.
+    if found := _extra_columns(sides, names) or _garbling(sides, names):
+        return found
     found = _subword_marks(sides, names)
     # A system that repeats a few words has no capitals either, and casing is not what spoils its score.
-    said, wanted = (_words(" ".join(lines)) for lines in sides)
+    said, wanted = (set(words_of(" ".join(lines))) for lines in sides)
     if not lowercase and len(said & wanted) >= 0.2 * len(wanted):
         found += _differences(_CASING, sides, names)[:1]
-    return found + _differences(_SPELLING, sides, names)
+    return found + _punctuation(sides, names) + _differences(_SPELLING, sides, names)
 
 
-def is_untokenised(lines: Sequence[str]) -> bool:
-    """Whether the text plainly has its punctuation attached to words."""
-    return _way_of(_TOKENISING, lines)[0] == "opposite"
+def _extra_columns(sides: Sequence[Sequence[str]], names: tuple[str, str]) -> list[str]:
+    numbers = [{found[0] for line in lines if (found := _LEADING_NUMBER.match(line))} for lines in sides]
+    return [
+        f"{name} has another column beside its sentences, such as the scores that `cut -f2-` leaves, or line "
+        "numbers. Give the sentences alone, or fairseq's output as it is."
+        for lines, name, own, other in zip(sides, names, numbers, numbers[::-1], strict=True)
+        if 2 * sum("\t" in line for line in lines) > len(lines)
+        or len(own) > max(1, len(lines) / 2, 2 * len(other))
+    ]
 
 
-def is_other_text(targets: Mapping[int, str], references: Sequence[str]) -> bool:
-    """Whether most of the references that fairseq printed are other sentences than `references`."""
-    pairs = [(_words(text), _words(references[number])) for number, text in targets.items()]
-    differing = sum(len(printed & given) < 0.6 * len(printed) for printed, given in pairs)
-    return 2 * differing > len(pairs)
+def _garbling(sides: Sequence[Sequence[str]], names: tuple[str, str]) -> list[str]:
+    for one, other in ((0, 1), (1, 0)):
+        if found := find_garbling(sides[one], sides[other]):
+            return [
+                f"{names[one]} has {found[0]!r} where {names[other]} has {found[1]!r}, so its letters were "
+                "garbled by a wrong encoding or a console. Write it again as UTF-8."
+            ]
+    return []
 
 
-def _words(line: str) -> set[str]:
-    line = join_subwords(line, "sentencepiece" if STARTS in line else "subword_nmt")
-    return set(re.findall(r"\w+", unescape(_SPECIAL_TOKEN.sub(" ", line)).lower()))
+def _punctuation(sides: Sequence[Sequence[str]], names: tuple[str, str]) -> list[str]:
+    """A mark that one text mostly sets off with a space, and the other mostly does not."""
+    # Between two raw texts, or two tokenised ones, a rare mark's spacing is the writer's style.
+    share = 0.25 if is_tokenised(sides[0]) == is_tokenised(sides[1]) else 0.02
+    for pattern in _MARKS_BESIDE_LETTERS:
+        counts = [count_gaps(lines, pattern) for lines in sides]
+        for one, other in ((0, 1), (1, 0)):
+            for mark, spaced in counts[one].items():
+                joined = counts[other][mark]
+                common = (
+                    min(spaced[True] / len(sides[one]), joined[False] / max(1, len(sides[other]))) >= share
+                )
+                if common and spaced[True] / spaced.total() - joined[True] / joined.total() > 0.5:
+                    return [
+                        f"{names[one]} is tokenised and {names[other]} is not: only the first has a space "
+                        f"between words and {mark!r}. {_TOKENISE_ALIKE}"
+                    ]
+    return []
 
 
 def _subword_marks(sides: Sequence[Sequence[str]], names: tuple[str, str]) -> list[str]:
@@ -154,7 +190,7 @@ def _way_of(habit: _Habit, lines: Sequence[str]) -> tuple[str | None, int]:
     # In a long text one or two lines may be a slip.
     least = max(1, min(3, written / 100), habit.share * written)
     for way, numbers, others in (("habit", shown, opposed), ("opposite", opposed, shown)):
-        if len(numbers) >= max(least, habit.lead * len(others)):
+        if len(numbers) >= max(least, 9 * len(others)):
             return way, numbers[0]
     return None, 0
 

@@ -7,7 +7,6 @@ from collections.abc import Sequence
 
 SPARE_WORDS = 30
 DEFINITION = f"over twice as long as the reference, plus {SPARE_WORDS} words"
-LENGTH_LIMIT = "--max-len-a 2 --max-len-b 10"
 
 
 def find_runaways(hypotheses: Sequence[str], *references: Sequence[str]) -> list[int]:

@@ -14,10 +14,11 @@ from mmt_plugin.evaluation import runaways
 from mmt_plugin.evaluation.comparison import Comparison, compare_systems
 from mmt_plugin.evaluation.hypotheses import SystemOutput, parse_output, remove_subword_marks
 from mmt_plugin.evaluation.meteor import Meteor, MeteorMissing
-from mmt_plugin.evaluation.metrics import Score, tokenize_lines
-from mmt_plugin.evaluation.mismatch import find_mismatches, is_other_text, is_untokenised
+from mmt_plugin.evaluation.metrics import Score, default_tokenizer, tokenize_lines
+from mmt_plugin.evaluation.mismatch import find_mismatches
+from mmt_plugin.evaluation.pairing import find_mispairing, is_other_text
 from mmt_plugin.evaluation.rare_words import count_words
-from mmt_plugin.evaluation.significance import RESAMPLES, SEED
+from mmt_plugin.evaluation.significance import RESAMPLES, SEED, TRIALS
 from mmt_plugin.files import PathLike, decode_lines, iter_lines
 
 logger = logging.getLogger(__name__)
@@ -29,7 +30,7 @@ def score_files(
     hypotheses: Sequence[PathLike],
     *references: PathLike,
     language: str | None = None,
-    tokenize: str = "none",
+    tokenize: str | None = None,
     lowercase: bool = False,
     remove_bpe: str | None = None,
     force: bool = False,
@@ -38,10 +39,11 @@ def score_files(
     train_text: PathLike | None = None,
     resamples: int = RESAMPLES,
     seed: int = SEED,
+    trials: int = TRIALS,
 ) -> Comparison:
     """Score files of translations (plain or fairseq's; `-` is standard input), as `mmt score` does.
 
-    Files that were plainly not prepared alike are refused, or warned of with `force`. METEOR is left out,
+    Files that plainly do not belong together are refused, or warned of with `force`. METEOR is left out,
     with a warning, when Java, the jar or `language` is missing.
     """
     if isinstance(hypotheses, str | os.PathLike) or not hypotheses or not references:
@@ -53,37 +55,38 @@ def score_files(
     if remove_bpe not in (None, "none"):
         wanted = [remove_subword_marks(lines, "auto") for lines in wanted]
     systems: dict[str, list[str]] = {}
+    problems = []
     for output in outputs:
-        translations = output.exactly(len(wanted[0]), references[0])
-        systems[_unused(output.name, systems)] = remove_subword_marks(translations, remove_bpe)
+        name = _unused(output.name, systems)
+        systems[name] = remove_subword_marks(output.exactly(len(wanted[0]), references[0]), remove_bpe)
         if all(is_other_text(output.targets, lines) for lines in wanted):
-            logger.warning(
-                "The references in %s (its T- lines) are other sentences than those in %s. "
-                "Check the split and the language.",
-                output.name,
-                references[0],
+            problems.append(
+                f"The references in {name} (its T- lines) are other sentences than those in {references[0]}. "
+                "Check the split, the language and the order of the lines."
             )
-    problems = [
-        problem
-        for name, translations in systems.items()
-        for path, lines in zip(references, wanted, strict=True)
-        for problem in find_mismatches(translations, lines, (name, str(path)), lowercase)
-    ]
-    _refuse(problems, force)
-    if tokenize == "none" and not problems and is_untokenised(wanted[0]):
-        logger.warning(
-            "%s is not tokenised, so punctuation counts as part of a word. Give --tokenize 13a.",
-            references[0],
-        )
+            continue
+        if (
+            not output.numbered
+            and systems[name][-1].strip()
+            and not any(lines[-1].strip() for lines in wanted)
+        ):
+            problems.append(
+                f"{name} has one more sentence than {references[0]}, whose last line is blank. "
+                "Remove the title or extra line."
+            )
+        for path, lines in zip(references, wanted, strict=True):
+            problems += find_problems(systems[name], lines, (name, str(path)), lowercase)
+    refuse(problems, force)
+    tokenize = tokenize or default_tokenizer(wanted[0], language)
     counts = None
     if train_text is not None:
         blocks = _blocks(train_text, remove_bpe)
         first = next(blocks, [])
-        _refuse(find_mismatches(first, wanted[0], (str(train_text), str(references[0])), lowercase), force)
+        refuse(find_mismatches(first, wanted[0], (str(train_text), str(references[0])), lowercase), force)
         counts = Counter[str]()
         for block in chain([first], blocks):
             counts.update(count_words(tokenize_lines(block, tokenize, lowercase)))
-        _check_coverage(counts, tokenize_lines(wanted[0], tokenize, lowercase), train_text)
+        _check_coverage(counts, tokenize_lines(wanted[0], tokenize, lowercase), train_text, force)
     comparison = compare_systems(
         systems,
         *wanted,
@@ -93,6 +96,7 @@ def score_files(
         training_counts=counts,
         resamples=resamples,
         seed=seed,
+        trials=trials,
     )
     for system in comparison.systems:
         if places := runaways.find_runaways(systems[system.name], *wanted):
@@ -100,13 +104,21 @@ def score_files(
     return comparison
 
 
+def find_problems(
+    hypotheses: Sequence[str], references: Sequence[str], names: tuple[str, str], lowercase: bool
+) -> list[str]:
+    """Why a score of these parallel texts would mislead, if it would."""
+    return find_mismatches(hypotheses, references, names, lowercase) or find_mispairing(
+        hypotheses, references, names
+    )
+
+
 def _warn_of_runaways(name: str, places: list[int], bleu: Score) -> None:
     others = np.delete(bleu.statistics, places, axis=0)
     rest = f" The others alone score {bleu.from_totals(others.sum(axis=0)):.2f} BLEU." if len(others) else ""
     logger.warning(
         f"{name} has runaway translations ({runaways.DEFINITION}): {len(places):,} of "
-        f"{len(bleu.statistics):,}, such as sentence {places[0] + 1}.{rest} "
-        f"If the model repeats itself, give fairseq-generate {runaways.LENGTH_LIMIT}."
+        f"{len(bleu.statistics):,}, such as sentence {places[0] + 1}.{rest}"
     )
 
 
@@ -132,7 +144,8 @@ def _unused(name: str, taken: dict[str, list[str]]) -> str:
     return next(candidate for candidate in names if candidate not in taken)
 
 
-def _refuse(problems: Sequence[str], force: bool) -> None:
+def refuse(problems: Sequence[str], force: bool) -> None:
+    """Raise InputError with the problems that there are, or with `force` only log them."""
     distinct = list(dict.fromkeys(problems))
     if distinct and not force:
         raise InputError(
@@ -148,17 +161,14 @@ def _blocks(path: PathLike, remove_bpe: str | None) -> Iterator[list[str]]:
         yield remove_subword_marks(block, remove_bpe)
 
 
-def _check_coverage(counts: Counter[str], references: Sequence[str], path: PathLike) -> None:
+def _check_coverage(counts: Counter[str], references: Sequence[str], path: PathLike, force: bool) -> None:
     if not counts:
         raise InputError(f"{path} has no text. Give the target side of the training text.")
     words = count_words(references)
     known = sum(count for word, count in words.items() if word in counts)
-    if known < 0.6 * words.total():
-        logger.warning(
-            "Only %.0f%% of the references' tokens occur in %s. Is it the target side of the training text?",
-            100 * known / words.total(),
-            path,
-        )
+    if known < 0.5 * words.total():
+        problem = f"Only {known / words.total():.0%} of the references' tokens occur in {path}."
+        refuse([f"{problem} Give --train-text the target side of the training text."], force)
 
 
 def _load_meteor(language: str | None, jar: PathLike | None) -> Meteor | None:

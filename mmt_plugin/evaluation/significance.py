@@ -1,4 +1,4 @@
-"""95% intervals and p-values by paired bootstrap resampling (Koehn 2004), as sacreBLEU draws them."""
+"""95% intervals by bootstrap resampling and p-values by approximate randomisation, as in sacreBLEU."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,16 +7,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mmt_plugin.errors import InputError
-from mmt_plugin.evaluation.level import SIGNIFICANCE_LEVEL
 from mmt_plugin.evaluation.metrics import Score
 
 RESAMPLES = 1000
+TRIALS = 10_000
 SEED = 12345
 MAX_RESAMPLES = 1_000_000
-P_VALUE_CAVEAT = (
-    "p is sacreBLEU's, about half of a two-sided one: "
-    f"for a {SIGNIFICANCE_LEVEL:.0%} risk, ask for p < {SIGNIFICANCE_LEVEL / 2}."
-)
+# numpy draws 32 booleans at a time, so blocks of this many trials get the draws of sacreBLEU's single call.
+_BLOCK_TRIALS = 32
 
 
 @dataclass(frozen=True)
@@ -34,27 +32,48 @@ class Estimate:
         return (self.high - self.low) / 2
 
 
-def paired_bootstrap(scores: Sequence[Score], resamples: int = RESAMPLES, seed: int = SEED) -> list[Estimate]:
+def paired_bootstrap(
+    scores: Sequence[Score], resamples: int = RESAMPLES, seed: int = SEED, trials: int = TRIALS
+) -> list[Estimate]:
     """An estimate for each of `scores`, which are by one metric on the same sentences.
 
-    The first is the baseline and has no p-value. The results are those of `sacrebleu --paired-bs`, except
-    that a system that scores as the baseline does in every resample gets 1. A loss counts as a gain does, but
-    only one tail is summed, so a small p-value is about half of a two-sided one.
+    The intervals are those of `sacrebleu --paired-bs` (Koehn 2004). The first score is the baseline, and each
+    other has a `randomisation_p_value` against it.
     """
-    if not 1 <= resamples <= MAX_RESAMPLES:
-        raise InputError(f"{resamples:,} resamples were asked for. Give from 1 to {MAX_RESAMPLES:,}.")
+    for name, count in (("resamples", resamples), ("trials", trials)):
+        if not 1 <= count <= MAX_RESAMPLES:
+            raise InputError(f"{count:,} {name} were asked for. Give from 1 to {MAX_RESAMPLES:,}.")
     if len({(score.metric, score.signature, score.statistics.shape) for score in scores}) != 1:
         raise ValueError("Give scores by one metric, with one signature, on the same sentences.")
     samples = _resampled(scores, resamples, seed)
     tail = resamples // 40
     estimates = []
     for index, (score, values) in enumerate(zip(scores, samples, strict=True)):
-        p_value = _p_value(values - samples[0], score.value - scores[0].value) if index else None
+        p_value = randomisation_p_value(score, scores[0], trials, seed) if index else None
         ordered = np.sort(values)
         estimates.append(
             Estimate(float(values.mean()), float(ordered[tail]), float(ordered[-1 - tail]), p_value)
         )
     return estimates
+
+
+def randomisation_p_value(system: Score, baseline: Score, trials: int = TRIALS, seed: int = SEED) -> float:
+    """The two-sided p-value of paired approximate randomisation (Riezler and Maxwell 2005).
+
+    The trials are those of `sacrebleu --paired-ar`. One that ties with the real difference counts as chance
+    here, where sacreBLEU would call systems significantly different that differ in one sentence or none.
+    """
+    swaps = (baseline.statistics - system.statistics).astype(np.float64)  # sentences x counts
+    ours, theirs = system.statistics.sum(axis=0), baseline.statistics.sum(axis=0)
+    observed = abs(system.from_totals(ours) - system.from_totals(theirs)) - 1e-9  # rounding must lose no tie
+    if observed <= 0:
+        return 1.0
+    random, as_far = np.random.default_rng(seed), 0
+    for start in range(0, trials, _BLOCK_TRIALS):
+        swapped = random.integers(2, size=(min(_BLOCK_TRIALS, trials - start), len(swaps)), dtype=bool)
+        for moved in swapped @ swaps:
+            as_far += abs(system.from_totals(ours + moved) - system.from_totals(theirs - moved)) >= observed
+    return (as_far + 1) / (trials + 1)
 
 
 def _resampled(scores: Sequence[Score], resamples: int, seed: int) -> NDArray[np.float64]:
@@ -65,15 +84,7 @@ def _resampled(scores: Sequence[Score], resamples: int, seed: int) -> NDArray[np
     samples = np.empty((len(scores), resamples))
     for resample in range(resamples):
         times_drawn = np.bincount(random.integers(sentences, size=sentences), minlength=sentences)
-        # sacreBLEU scores its resamples in float32, and a rounding can move a p-value by one step.
+        # sacreBLEU scores its resamples in float32, and a rounding can move an interval.
         totals = (times_drawn @ statistics).astype(np.float32)
         samples[:, resample] = [score.from_totals(row) for score, row in zip(scores, totals, strict=True)]
     return samples
-
-
-def _p_value(differences: NDArray[np.float64], observed: float) -> float:
-    if not differences.any():
-        return 1.0
-    distances = np.abs(differences)
-    more_extreme = int(np.sum(distances - distances.mean() > abs(observed)))
-    return (more_extreme + 1) / (len(differences) + 1)

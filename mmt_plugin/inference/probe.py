@@ -1,5 +1,6 @@
 """Does a model use the picture? Translate a split with the right pictures, with wrong ones and with none."""
 
+import functools
 import logging
 import os
 from collections.abc import Callable, Sequence
@@ -9,13 +10,15 @@ import numpy as np
 import torch
 
 from mmt_plugin.errors import InputError
+from mmt_plugin.evaluation.comparison import score_systems
 from mmt_plugin.evaluation.meteor import Meteor
-from mmt_plugin.evaluation.metrics import Score, bleu, chrf
+from mmt_plugin.evaluation.metrics import Score, default_tokenizer, tokenize_lines
+from mmt_plugin.evaluation.score_files import find_problems, refuse
 from mmt_plugin.files import PathLike
 from mmt_plugin.inference.checkpoint import Checkpoint
 from mmt_plugin.inference.decoding import MAX_LENGTH, LoadedModel, check_search
 from mmt_plugin.inference.findings import WHOLE_SOURCE, Condition, Findings, Outcome
-from mmt_plugin.inference.references import check_prepared_alike, read_references
+from mmt_plugin.inference.references import read_references
 from mmt_plugin.inference.retrieval import retrieve
 from mmt_plugin.inference.shuffling import derange, distinct_pictures, permutation_p_value, rearranged
 from mmt_plugin.progress import progress
@@ -46,16 +49,20 @@ def probe(
     seed: int = 1,
     beam: int = 1,
     max_length: int = MAX_LENGTH,
+    tokenize: str | None = None,
+    lowercase: bool = False,
+    force: bool = False,
     meteor: bool = False,
     meteor_jar: PathLike | None = None,
     device: str | torch.device | None = None,
 ) -> Findings:
     """Probe a checkpoint on one split of a binarised folder, as `mmt probe` does.
 
-    reference: its tokenised translations; by default its own target side, where `<unk>` never matches.
+    reference: its translations; by default its own target side, where `<unk>` never matches.
     masks: "colors", "words:FILE", "after:K" or "none"; each is probed besides the source of training.
     shuffles: how many times the pictures are swapped. trials: of the permutation test. seed: of both.
     max_length: of a translation, in tokens.
+    tokenize, lowercase, force: as for `mmt score`.
     """
     if not (1 <= shuffles <= MAX_SHUFFLES and 1 <= trials <= MAX_TRIALS and seed >= 0):
         raise InputError(
@@ -67,7 +74,9 @@ def probe(
     # From here on the probe decides which pictures the lines get.
     stored, dataset.pictures = dataset.pictures, None
     assert stored is None or isinstance(stored, StoredPictures)
-    references = read_references(model, dataset, split, reference)
+    references = read_references(model, dataset, split, reference, lowercase, force)
+    tokenize = tokenize or default_tokenizer(references, model.record.target_language)
+    tokenize_lines([], tokenize)  # a missing tokeniser is reported before anything is translated
     maskings = _maskings(model, dataset, [masks] if isinstance(masks, str) else masks)
     program = Meteor.load(model.record.target_language, meteor_jar) if meteor or meteor_jar else None
 
@@ -88,7 +97,10 @@ def probe(
             choices = [stored, *(rearranged(stored, p) for p in (*wrong, np.full_like(pictures, -1)))]
             groups = np.where(pictures < 0, -1, stored.identities(stored.pictures))
 
-    judge = _Judge(references, program, groups, trials, seed)
+    score = functools.partial(
+        score_systems, references=[references], tokenize=tokenize, lowercase=lowercase, meteor=program
+    )
+    judge = _Judge(score, groups, trials, seed)
     conditions: list[Condition] = []
     with progress("Translating", len(maskings) * len(choices) * len(dataset)) as advance:
         for masking, hidden in maskings.items():
@@ -96,7 +108,8 @@ def probe(
                 _translate(model, dataset, masking, choice, beam, max_length, advance) for choice in choices
             ]
             if reference is not None and dataset.tgt is None and not conditions:
-                check_prepared_alike(runs[0], references, "the model's output", reference)
+                names = "the model's output", str(reference)
+                refuse(find_problems(runs[0], references, names, lowercase), force)
             # Where the model can't see the picture, its one run stands for every choice of pictures.
             outcomes = judge.compare(runs[0], runs[1:-1] or runs, runs[-1])
             conditions.append(Condition(masking.spec if masking else WHOLE_SOURCE, hidden, *outcomes))
@@ -198,9 +211,13 @@ class _Judge:
     """Scores translations, and tests them against those with the right pictures."""
 
     def __init__(
-        self, references: list[str], meteor: Meteor | None, groups: Indices, trials: int, seed: int
+        self,
+        score: Callable[[Sequence[Sequence[str]]], dict[str, list[Score]]],
+        groups: Indices,
+        trials: int,
+        seed: int,
     ) -> None:
-        self.references, self.meteor, self.test = references, meteor, (groups, trials, seed)
+        self.score, self.test = score, (groups, trials, seed)
         self.signatures: dict[str, str] = {}
 
     def compare(self, right: list[str], shuffled: list[list[str]], none: list[str]) -> list[Outcome]:
@@ -223,11 +240,8 @@ class _Judge:
         return [outcome([right], False), outcome(shuffled, True), outcome([none], True)]
 
     def _scores(self, runs: list[list[str]]) -> dict[tuple[str, ...], dict[str, Score]]:
-        scores = {
-            run: {"bleu": bleu(run, self.references), "chrf": chrf(run, self.references)}
-            for run in dict.fromkeys(map(tuple, runs))
+        distinct = list(dict.fromkeys(map(tuple, runs)))
+        scores = self.score(distinct)
+        return {
+            run: {metric: scores[metric][index] for metric in scores} for index, run in enumerate(distinct)
         }
-        if self.meteor:
-            for run, score in zip(scores, self.meteor.score_all(list(scores), self.references), strict=True):
-                scores[run]["meteor"] = score
-        return scores

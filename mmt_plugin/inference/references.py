@@ -3,7 +3,10 @@
 import logging
 
 from mmt_plugin.errors import InputError
-from mmt_plugin.evaluation.mismatch import find_mismatches, is_other_text
+from mmt_plugin.evaluation.hypotheses import remove_subword_marks
+from mmt_plugin.evaluation.mismatch import find_mismatches
+from mmt_plugin.evaluation.pairing import find_other_text
+from mmt_plugin.evaluation.score_files import refuse
 from mmt_plugin.files import PathLike, read_lines
 from mmt_plugin.inference.decoding import LoadedModel
 from mmt_plugin.tasks.dataset import MultimodalDataset
@@ -15,7 +18,12 @@ _UNMATCHABLE = "\ue000"
 
 
 def read_references(
-    model: LoadedModel, dataset: MultimodalDataset, split: str, path: PathLike | None
+    model: LoadedModel,
+    dataset: MultimodalDataset,
+    split: str,
+    path: PathLike | None,
+    lowercase: bool,
+    force: bool,
 ) -> list[str]:
     """The lines of a file, checked against the split, or else the split's own target side."""
     own = None
@@ -31,24 +39,17 @@ def read_references(
                 "Give the text in --reference for the figures of `mmt score`."
             )
         return [line.replace(unknown, _UNMATCHABLE) for line in own]
-    references = [model.as_words(line.split()) for line in read_lines(path, len(dataset))]
+    references = remove_subword_marks(read_lines(path, len(dataset)), "auto")
     if len(references) != len(dataset):
         raise InputError(
             f"{path} has {len(references):,} lines, but the split `{split}` has {len(dataset):,}. "
             "Give that split's translations, or another --split."
         )
     if own is not None:
-        check_prepared_alike(own, references, f"the split `{split}`", path)
-        if is_other_text(dict(enumerate(own)), references):
-            raise InputError(
-                f"{path} holds other sentences than the target side of the split `{split}`. "
-                "Check the split, the language and the order of the lines."
-            )
+        name = f"the target side of the split `{split}`"
+        refuse(
+            find_other_text(own, references, (name, str(path)))
+            or find_mismatches(own, references, (name, str(path)), lowercase),
+            force,
+        )
     return references
-
-
-def check_prepared_alike(lines: list[str], references: list[str], name: str, path: PathLike) -> None:
-    """Refuse references that plainly differ from a model's text in casing, tokenising or escapes."""
-    for problem in find_mismatches(lines, references, (name, str(path))):
-        difference = problem.rpartition(". ")[0]  # its cure is one of `mmt score`'s flags
-        raise InputError(f"{difference}. Give --reference the tokenised text, as it is binarised.")

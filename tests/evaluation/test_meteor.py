@@ -79,7 +79,7 @@ def test_several_systems_get_intervals_and_p_values(mmt, jar, write, references,
     files = write("a", perturb(references, 0.4, 1)), write("b", perturb(references, 0.1, 2)), "a"
     result = mmt("score", *files, "--reference", write("ref", references), "--language", "de", "--json")
     first, better, same = json.loads(result.stdout)["systems"]
-    assert [system["p_values"]["meteor"] for system in (first, better, same)] == [None, 1 / 1001, 1]
+    assert [system["p_values"]["meteor"] for system in (first, better, same)] == [None, 1 / 10_001, 1]
     assert first["intervals"]["meteor"]["low"] < first["meteor"] < first["intervals"]["meteor"]["high"]
 
 

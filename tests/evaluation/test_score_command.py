@@ -1,3 +1,4 @@
+import importlib.util
 import json
 import subprocess
 import sys
@@ -27,28 +28,20 @@ def sacrebleu(*arguments):
 
 
 def assert_equals_paired_test(ours, reference, files):
-    # The command can't print its paired test as JSON under numpy 2, so its table is read.
-    command = [
-        sys.executable,
-        "-m",
-        "sacrebleu",
-        reference,
-        "-i",
-        *files,
-        "-m",
-        "bleu",
-        "chrf",
-        "-tok",
-        "none",
-    ]
-    command += ["--paired-bs", "-f", "latex", "-w", "3", "--no-color", "--force"]
-    table = subprocess.run(command, capture_output=True, check=True, encoding="utf-8").stdout
+    def table(test):
+        # The command can't print its paired tests as JSON under numpy 2, so its table is read.
+        options = f"-m bleu chrf -tok none {test} -f latex -w 3 --no-color --force".split()
+        command = [sys.executable, "-m", "sacrebleu", reference, "-i", *files, *options]
+        return subprocess.run(command, capture_output=True, check=True, encoding="utf-8").stdout
+
+    intervals, p_values = table("--paired-bs"), table("--paired-ar")
     for system in ours:
         for metric in ("bleu", "chrf"):
             interval, p_value = system["intervals"][metric], system["p_values"][metric]
-            cell = f"{system[metric]:.3f} ({interval['mean']:.3f} ± {interval['margin']:.3f})"
-            assert cell in table
-            assert p_value is None or table.partition(cell)[2].lstrip().startswith(f"(p = {p_value:.4f})")
+            assert f"{system[metric]:.3f} ({interval['mean']:.3f} ± {interval['margin']:.3f})" in intervals
+            if p_value is not None:
+                theirs = float(p_values.partition(f"{system[metric]:.3f} (p = ")[2][:6])
+                assert p_value == pytest.approx(theirs, abs=3e-4)  # sacreBLEU leaves out the trials that tie
 
 
 def test_intervals_and_p_values_equal_sacrebleus_command(score, write, references, perturb):
@@ -110,24 +103,67 @@ def test_a_mismatch_is_refused_unless_forced(score, write, references):
     write("raw", [line.capitalize().replace(" .", ".") for line in references])
     refused, forced = score("raw"), score("raw", "--force", "--json")
     assert (refused.exit_code, refused.stdout) == (2, "")
-    for words in ("raw (see sentence 1) has capital letters", "ref (see sentence 1) is tokenised"):
+    for words in ("raw (see sentence 1) has capital letters", "ref is tokenised"):
         assert words in refused.stderr
         assert words in forced.stderr
     assert systems_of(forced)[0]["bleu"] < 80
 
 
-def test_warnings(mmt, score, write, references, generated):
-    assert "other sentences" in score(write("out", generated(references, references[::-1]))).stderr
-    assert "target side" in score("ref", "--train-text", write("en", ["a dog ."]), "--no-plot").stderr
+def test_warnings(mmt, write):
     result = mmt("score", write("raw", ["Ein Hund."]), "raw", "--reference", "raw")
-    for words in ("--tokenize 13a", "--language", "mean little"):
-        assert words in result.stderr
+    assert result.exit_code == 0 and "--language" in result.stderr and "mean little" in result.stderr
 
 
-def test_an_empty_last_reference_counts_if_it_has_a_translation(score, write, references):
+def test_raw_text_is_scored_as_sacrebleus_command_does(score, write, references, perturb):
+    write("ref", [line.replace(" .", ".") for line in references])
+    write("out", [line.replace(" .", ".") for line in perturb(references, 0.3, 1)])
+    result = json.loads(score("out", "--json").stdout)
+    expected = sacrebleu("ref", "-i", "out", "-w", "8")[0]
+    assert result["systems"][0]["bleu"] == pytest.approx(expected["score"], abs=1e-7)
+    assert result["signatures"]["bleu"] == expected["signature"]
+
+
+@pytest.mark.parametrize(
+    ("line", "language"),
+    [
+        ("二人の子供が海辺で砂の城を作っている。", "ja"),
+        ("两个孩子在海边玩。", "zh"),
+        ("เด็กสองคนเล่นบนชายหาด", "th"),
+    ],
+)
+def test_text_without_spaces_matches_itself(score, write, line, language):
+    assert systems_of(score(write("ref", [line]), "--json"))[0]["bleu"] == pytest.approx(100)
+    result = score("ref", "--json", "--language", language)
+    if language == "ja" and not importlib.util.find_spec("MeCab"):
+        assert result.exit_code == 2 and "pip install sacrebleu[ja]" in result.stderr
+    else:
+        assert systems_of(result)[0]["bleu"] == pytest.approx(100)
+
+
+def test_a_blank_line_does_not_make_counts_agree(score, write, references, generated):
     write("ref", [*references, ""])
-    for lines in (references, [*references, "x"]):
-        assert json.loads(score(write("out", lines), "--json").stdout)["sentences"] == len(lines)
+    assert json.loads(score(write("out", references), "--json").stdout)["sentences"] == 61
+    assert json.loads(score(write("out", generated([*references, "x"])), "--json").stdout)["sentences"] == 62
+    refused = score(write("out", ["title", *["ein hund ."] * 61]))
+    assert refused.exit_code == 2 and "whose last line is blank" in refused.stderr
+    write("ref", ["title", *references])
+    refused = score(write("out", [*references, ""]))
+    assert refused.exit_code == 2 and "out of step" in refused.stderr
+
+
+def test_files_that_do_not_belong_together_are_refused_unless_forced(score, write, references, generated):
+    output = generated(references, references)
+    cases = {
+        "its T- lines": [write("other", generated(references[::-1], references[::-1]))],
+        "out of order": [
+            write("unsorted", [line.split("\t")[2] for line in output if line.startswith("H-")])
+        ],
+        "target side": ["ref", "--train-text", write("en", ["a dog ."]), "--no-plot"],
+    }
+    for message, arguments in cases.items():
+        refused, forced = score(*arguments), score(*arguments, "--force")
+        assert (refused.exit_code, refused.stdout, forced.exit_code) == (2, "", 0)
+        assert message in refused.stderr and message in forced.stderr
 
 
 @pytest.mark.parametrize(
@@ -172,7 +208,7 @@ def test_tables_and_plot(score, write, references, perturb):
     assert sum(bucket["reference_tokens"] for bucket in first["word_f1"]) == len(" ".join(references).split())
     rows = [line.split() for line in score(*files).stdout.splitlines()]
     assert ["[red]a", f"{first['bleu']:.2f}", "±"] in [row[:3] for row in rows]
-    assert ["ref", "100.00", "±", "0.00", "*0.0010"] in [row[:5] for row in rows]
+    assert ["ref", "100.00", "±", "0.00", "*0.0001"] in [row[:5] for row in rows]
     bucket = first["word_f1"][5]
     assert ["5-9", str(bucket["reference_tokens"]), f"{bucket['f1']:.1f}", "100.0"] in rows
     assert Path("word-f1.png").read_bytes().startswith(b"\x89PNG")

@@ -4,6 +4,7 @@ import h5py
 import numpy as np
 import pytest
 import torch
+from fairseq.data import Dictionary
 
 from mmt_plugin.errors import InputError
 from mmt_plugin.evaluation.metrics import chrf
@@ -12,6 +13,7 @@ from mmt_plugin.inference.checkpoint import Checkpoint
 from mmt_plugin.inference.decoding import LoadedModel
 from mmt_plugin.inference.probe import probe
 from mmt_plugin.text.masking import Masking
+from mmt_plugin.training.record import Record
 from tests.inference.checkpoints import edited
 from tests.toy import COLOURS
 
@@ -167,6 +169,34 @@ def test_references_from_a_file(toy, trained, tmp_path):
     assert probe(toy.data, checkpoint, reference=path).as_dict() == expected
     with pytest.raises(InputError, match="no target side"):
         probe(toy.data, checkpoint)
+
+
+def test_a_sentencepiece_model_is_scored_against_raw_text_as_mmt_score_does(mmt, toy, trained, tmp_path):
+    toy = toy.copy(tmp_path / "toy")
+    dictionary = toy.data / "dict.de.txt"
+    words = [line.split() for line in dictionary.read_text().splitlines()]
+    pieces = {word: f"▁{word}." if word in COLOURS else f"▁{word}" for word, _ in words}
+    dictionary.write_text("".join(f"{pieces[word]} {count}\n" for word, count in words))
+
+    def split(state):
+        record = Record.from_plain(state["task_state"], "")
+        record.target_dictionary = Dictionary.load(str(dictionary))
+        state["task_state"] = record.to_plain()
+
+    model, reference, output = (
+        edited(trained("nmt_gru"), tmp_path / "m.pt", split),
+        tmp_path / "ref",
+        tmp_path / "out",
+    )
+    reference.write_text("".join(f"{line}.\n" for line in toy.text("test", "de")))
+    for options in ([], ["--tokenize", "char", "--lowercase"]):
+        found = json.loads(
+            mmt("probe", toy.data, "--checkpoint", model, "--reference", reference, "--json", *options).stdout
+        )
+        output.write_text("\n".join(probe(toy.data, model).conditions[0].right.translations[0]))
+        scored = json.loads(mmt("score", output, "--reference", reference, "--json", *options).stdout)
+        assert found["signatures"] == scored["signatures"] and "tok:none" not in scored["signatures"]["bleu"]
+        assert found["conditions"][0]["right"]["bleu"] == scored["systems"][0]["bleu"] > 0
 
 
 def test_other_data_is_refused(mmt, toy, trained, tmp_path):

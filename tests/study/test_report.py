@@ -100,7 +100,7 @@ def test_it_says_what_each_p_value_covers_and_what_is_unfinished(report):
     assert rows["vagnet_gru", "mine abtt"]["mean"] is None
     assert re.search(r"mine lc \| 1 of 2 .*†", report.markdown)
     assert "does not cover the variation between seeds" in report.markdown
-    assert "about half of a two-sided one" in report.markdown
+    assert "two-sided p" in report.markdown
     assert "6 of 8 cells are finished; 1 failed, 1 waiting" in report.markdown
     assert re.search(r"lc\.seed-2: .*exit status 1\. See cells/.*train\.log", report.markdown)
 

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from scipy import special
 
 from mmt_plugin.evaluation.metrics import Score
-from mmt_plugin.evaluation.significance import paired_bootstrap
+from mmt_plugin.evaluation.significance import paired_bootstrap, randomisation_p_value
 
 SENTENCES, SEEDS_AND_SENTENCES = "sentences", "seeds and sentences"
 _Z_95 = 1.959964
@@ -40,11 +40,9 @@ def interval(seeds: Sequence[Score]) -> tuple[float, float]:
 
 
 def significance(system: Sequence[Score], baseline: Sequence[Score]) -> Significance:
-    """Do the two means differ? The p-value is two-sided, but for two single runs it is `mmt score`'s."""
+    """Do the two means differ? The p-value is two-sided. For two single runs it is `mmt score`'s."""
     if len(system) == len(baseline) == 1:
-        p_value = paired_bootstrap([baseline[0], system[0]])[1].p_value
-        assert p_value is not None
-        return Significance(p_value, SENTENCES)
+        return Significance(randomisation_p_value(system[0], baseline[0]), SENTENCES)
     error, freedom = _standard_error(_sentence_variance(system, baseline), [system, baseline])
     gain = abs(_mean(system) - _mean(baseline))
     covers = SEEDS_AND_SENTENCES if min(len(system), len(baseline)) > 1 else SENTENCES

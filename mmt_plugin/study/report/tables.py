@@ -11,7 +11,6 @@ from typing import Any
 from mmt_plugin.evaluation import runaways
 from mmt_plugin.evaluation.level import SIGNIFICANCE_LEVEL
 from mmt_plugin.evaluation.metrics import METRIC_TITLES
-from mmt_plugin.evaluation.significance import P_VALUE_CAVEAT, RESAMPLES
 from mmt_plugin.study.report.results import Results
 from mmt_plugin.study.report.seeds import SEEDS_AND_SENTENCES, SENTENCES
 from mmt_plugin.study.report.summary import Figures, Row, Table
@@ -87,8 +86,8 @@ def _notes(table: Table, baseline: str) -> list[str]:
     if any(row.baseline for row in table.rows):
         same = "embeddings" if any(row.architecture == baseline for row in table.rows) else "architecture"
         notes.append(
-            f"Gain is over {baseline} with the same {same}. An asterisk marks p < {SIGNIFICANCE_LEVEL}, "
-            "for a gain or a loss, not corrected for the number of comparisons."
+            f"Gain is over {baseline} with the same {same}. An asterisk marks a two-sided "
+            f"p < {SIGNIFICANCE_LEVEL}, not corrected for the number of comparisons."
         )
     if SEEDS_AND_SENTENCES in covered:
         notes.append(
@@ -98,8 +97,7 @@ def _notes(table: Table, baseline: str) -> list[str]:
     if SENTENCES in covered:
         notes.append(
             f"A p-value with {DAGGER} does not cover the variation between seeds, as one side or both have a "
-            f"single seed. It covers the choice of test sentences ({RESAMPLES:,} paired "
-            f"resamples); another seed may reverse the result. With one seed on each side, {P_VALUE_CAVEAT}"
+            "single seed. It covers the choice of test sentences; another seed may reverse the result."
         )
     if counts := _runaway_counts(table):
         notes.append(
