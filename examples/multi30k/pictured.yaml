@@ -12,12 +12,10 @@ data:
 tests:
   test2016: work/pictured/test
 
-# With so little data a model now and then repeats itself, by default for 200 tokens. A few such lines among 243 cost
-# more BLEU than the systems differ by, and validation BLEU steers the learning rate. No training line has over 29 words.
+# The limit with which docs/results.md was made. No training line has over 29 words.
 training:
   eval-bleu-args: '{"max_len_b": 40}'
 decoding: {max-len-b: 40}
-probing: {max-length: 40}
 
 vectors:
   published:

@@ -2,6 +2,7 @@
 
 import dataclasses
 import json
+import shlex
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -87,7 +88,7 @@ def run(file: str, output: str | None, dry_run: bool, as_json: bool, **settings:
     _print_warnings(result)
     if _print_failures(result):
         raise SystemExit(1)
-    click.echo(f"For tables and plots: mmt study report {result.folder}", err=True)
+    click.echo(f"For tables and plots: mmt study report {shlex.quote(str(result.folder))}", err=True)
 
 
 @study.command()

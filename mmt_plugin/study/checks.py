@@ -7,6 +7,8 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from mmt_plugin.errors import InputError
+from mmt_plugin.evaluation.metrics import tokenize_lines
+from mmt_plugin.evaluation.pairing import find_other_text
 from mmt_plugin.study import flags, manifest
 from mmt_plugin.study.plan import CellPlan
 from mmt_plugin.study.settings import Split, Study
@@ -56,6 +58,18 @@ def check_features(texts: Mapping[tuple[Split, str], Text], steps: Sequence[Step
                     f"{split.features} has features for {lines:,} lines and {text.inputs['source'].path} has "
                     f"{text.lines:,}. Give the features of this split."
                 )
+
+
+def check_scoring(study: Study, plans: Sequence[CellPlan]) -> None:
+    """References and tokenisers would otherwise first be used after hours of training."""
+    tests = {id(test.text): test for plan in plans for test in plan.tests.values() if test.text.lines}
+    for test in tests.values():
+        tokenize_lines([], test.tokenize)
+        target, reference = test.text.inputs["target"], test.text.inputs["reference"]
+        if target.sha256 != reference.sha256 and not study.scoring.get("force"):
+            names = str(target.path), str(reference.path)
+            for problem in find_other_text(test.text.words("target"), test.text.words("reference"), names):
+                raise InputError(f"{problem} 'force: true' under 'scoring' scores it all the same.")
 
 
 def check_flags(study: Study, plans: Sequence[CellPlan], steps: Sequence[Step]) -> None:

@@ -71,6 +71,8 @@ def execute(
         with _recorded(step, environment), open(step.log, "ab", buffering=0) as log:
             _check_inputs(step, study_folder)
             _remove(step, step.leftovers)
+            if step.identity.kind == "decode":
+                _forget_scores(step)
             try:
                 for command in step.commands:
                     log.write(f"$ {command}\n".encode(errors="replace"))
@@ -80,6 +82,8 @@ def execute(
                     _check_inputs(step, study_folder, discard=True)
             for output in step.outputs:
                 _flush(output)
+            if damage := step.damage():
+                raise StepFailed(damage)
     except (InputError, OSError) as error:
         raise StepFailed(str(error)) from None
 
@@ -139,6 +143,13 @@ def _remove(step: Step, patterns: tuple[str, ...] | list[str]) -> None:
     for pattern in patterns:
         for path in step.folder.glob(pattern):
             shutil.rmtree(path) if path.is_dir() else path.unlink()
+
+
+def _forget_scores(decode: Step) -> None:
+    """Translations that are made again may differ from those that were scored."""
+    for record in decode.folder.glob("*.score.*.record.json"):
+        if read_record(record).get("needs") == {"decode": decode.record.name}:
+            record.unlink()
 
 
 def _flush(output: Path) -> None:

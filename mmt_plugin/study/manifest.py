@@ -42,6 +42,7 @@ def write_manifest(folder: Path, study: Study, plans: Sequence[CellPlan], scorin
                 name: {
                     "source": relative(test.text.copies["source"]),
                     "reference": relative(test.text.copies["reference"]),
+                    "tokenize": test.tokenize,
                     "decode": files(test.decode),
                     "score": files(test.score),
                     "probe": files(test.probe) if test.probe else None,

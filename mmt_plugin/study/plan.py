@@ -14,9 +14,10 @@ from mmt_plugin.study.texts import Text
 
 @dataclass(frozen=True)
 class Evaluation:
-    """One cell on one test set."""
+    """One cell on one test set. `tokenize` is the tokeniser of all its scores."""
 
     text: Text
+    tokenize: str
     decode: Step
     score: Step
     probe: Step | None
@@ -74,7 +75,9 @@ class Planner(TrainingPlanner):
             commands = [command(*words, *flags.as_words(options), stdout=output)]
             leftovers = (f".{stem.name}{TEMPORARY}",)
             return self._shared(
-                Step(f"{kind} {cell.name} on {name}", identity, stem, commands, [output], leftovers)
+                Step(
+                    f"{kind} {cell.name} on {name}", identity, stem, commands, [output], leftovers, text.lines
+                )
             )
 
         decode = step(
@@ -92,34 +95,55 @@ class Planner(TrainingPlanner):
             (pictures if architecture.pictures == "always" else {}) | self.study.decoding,
             needs,
         )
+        # `mmt score` chooses the same by itself. It is named so that scores made with another are made again.
+        chosen: Flags = {} if text.tokenizer == "none" else {"tokenize": text.tokenizer}
+        scoring = chosen | self.scoring
+        tokenize = str(scoring.get("tokenize", "none"))
         score = step(
             "score",
             ["mmt", "score", decode.outputs[0], "--json", "--reference", text.reference],
-            {"language": cell.target} | self.scoring,
+            {"language": cell.target} | scoring,
             {"decode": decode},
             reference=text.inputs["reference"],
         )
         if cell not in self.study.probed:
-            return Evaluation(text, decode, score, None)
-        target = f"{text.prefix}.{cell.target}"
-        probe = step(
+            return Evaluation(text, tokenize, decode, score, None)
+        words: list[object] = [
+            "mmt",
             "probe",
-            [
-                "mmt",
-                "probe",
-                data.folder,
-                "--checkpoint",
-                checkpoint,
-                "--split",
-                "test",
-                "--json",
-                "--reference",
-                target,
-            ],
-            (pictures if architecture.pictures != "never" else {}) | self.study.probing,
-            needs,
-        )
-        return Evaluation(text, decode, score, probe)
+            data.folder,
+            "--checkpoint",
+            checkpoint,
+            "--split",
+            "test",
+            "--json",
+        ]
+        options = (pictures if architecture.pictures != "never" else {}) | self.study.probing
+        plain = [*words, "--reference", f"{text.prefix}.{cell.target}"], options, needs
+        if not checkpoint.exists() and (earlier := step("probe", *plain)).is_done():
+            # The first release probed without the study's settings. That is no reason to train again.
+            return Evaluation(text, tokenize, decode, score, earlier)
+        options = _as_in_study(self.study.decoding, scoring) | options
+        # The probe can't detokenise as fairseq-generate does, so there it keeps to the target side.
+        if (
+            text.inputs["reference"].sha256 == text.inputs["target"].sha256
+            or "tokenizer" in self.study.decoding
+        ):
+            probe = step("probe", plain[0], options, needs)
+        else:
+            words += ["--reference", text.reference]
+            probe = step("probe", words, options, needs, reference=text.inputs["reference"])
+        return Evaluation(text, tokenize, decode, score, probe)
+
+
+def _as_in_study(decoding: Flags, scoring: Flags) -> Flags:
+    """The flags with which `mmt probe` decodes and scores as the study does."""
+    options = {name: scoring[name] for name in ("tokenize", "lowercase", "force") if scoring.get(name)}
+    if decoding["beam"] != "1":
+        options["beam"] = decoding["beam"]
+    if "max-len-b" in decoding and decoding.get("max-len-a", "0") == "0":
+        options["max-length"] = decoding["max-len-b"]
+    return options
 
 
 def _stem(folder: Path, label: str, fingerprint: str) -> Path:

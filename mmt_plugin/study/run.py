@@ -97,6 +97,7 @@ def run_study(
     folder, steps = work.planner.folder, work.steps
     checks.check_inputs(work.study, steps)
     checks.check_features(work.planner.texts, steps)
+    checks.check_scoring(work.study, work.chosen)
     checks.check_flags(work.study, work.chosen, steps)
     if executor == "slurm":
         from mmt_plugin.study import slurm

@@ -12,6 +12,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from mmt_plugin.errors import InputError
+from mmt_plugin.evaluation.hypotheses import read_hypotheses
+
 FORMAT_VERSION = 1
 FINGERPRINT_LENGTH = 12
 
@@ -65,6 +68,7 @@ class Step:
     """`commands` make `outputs`. `stem`.record.json, .log and .lock belong to the step too.
 
     `leftovers` are patterns of files beside them that an interrupted attempt must not leave for the next.
+    `sentences` is the number of translations that a decoding step must print.
     """
 
     name: str
@@ -73,6 +77,7 @@ class Step:
     commands: list[Command]
     outputs: list[Path]
     leftovers: tuple[str, ...] = ()
+    sentences: int | None = None
     fingerprint: str = field(init=False)
 
     def __post_init__(self) -> None:
@@ -103,9 +108,25 @@ class Step:
         return list(dict.fromkeys([*(step for need in self.needs for step in need.with_needs()), self]))
 
     def is_done(self) -> bool:
-        return read_record(self.record).get("status") == "done" and all(
-            path.exists() for path in self.outputs
+        return (
+            read_record(self.record).get("status") == "done"
+            and all(path.exists() for path in self.outputs)
+            and not self.damage()
         )
+
+    def damage(self) -> str | None:
+        """What is wrong with the result that the step printed, as after a full disk or a broken copy."""
+        kind = self.identity.kind
+        if kind == "decode":
+            try:
+                read_hypotheses(self.outputs[0], self.sentences)
+            except InputError as error:
+                return str(error)
+        if kind in ("score", "probe") and not read_record(self.outputs[0]):
+            return f"{self.outputs[0]} is not whole"
+        if kind == "score" and not self.needs[0].is_done():
+            return "its translations are not whole"
+        return None
 
 
 def read_record(path: Path) -> dict[str, Any]:

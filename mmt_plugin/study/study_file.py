@@ -51,13 +51,19 @@ def read_study(path: PathLike) -> Study:
         raise top["vectors"].error(
             f"no grid uses these vectors. Add 'vectors: [{', '.join(vectors)}]' to one."
         )
-    tests = _tests(top["tests"], template)
+    train, valid = (Split(data[name].path(), _features(template, name)) for name in ("train", "valid"))
+    reads_features = any(
+        models[cell.architecture].pictures == "always"
+        or (probed and models[cell.architecture].pictures != "never")
+        for cell, probed in cells.items()
+    )
+    tests = _tests(top["tests"], template, [train, valid] if reads_features else None)
     return Study(
         file=file,
         name=top["name"].text() if "name" in top else file.stem,
         output=top["output"].path() if "output" in top else None,
-        train=Split(data["train"].path(), _features(template, "train")),
-        valid=Split(data["valid"].path(), _features(template, "valid")),
+        train=train,
+        valid=valid,
         tests=tests,
         feature_template=template,
         words=_words(data.get("words")),
@@ -97,7 +103,8 @@ def _words(node: Node | None) -> int:
     return -1 if node.text() == "all" else node.integer()
 
 
-def _tests(node: Node, template: Path | None) -> dict[str, Split]:
+def _tests(node: Node, template: Path | None, splits: list[Split] | None) -> dict[str, Split]:
+    """`splits` are those with the template's features so far, or None if no test's are read."""
     named = node.entries() if node.is_mapping else [(None, item) for item in node.items()]
     tests: dict[str, Split] = {}
     for key, value in named:
@@ -113,6 +120,14 @@ def _tests(node: Node, template: Path | None) -> dict[str, Split]:
             given["features"].path() if "features" in given else _features(template, prefix.name),
             given["reference"].path() if "reference" in given else None,
         )
+        if splits is not None and "features" not in given:
+            for other in splits:
+                if other.features == tests[name].features and other.prefix.resolve() != prefix.resolve():
+                    raise value.error(
+                        f"{prefix} and {other.prefix} would both get the features {other.features}. Give "
+                        f"this test set its own, as in '{name}: {{text: PATH, features: FILE}}'."
+                    )
+            splits.append(tests[name])
     if not tests:
         raise node.error("'tests' is empty. Give at least one test set.")
     return tests

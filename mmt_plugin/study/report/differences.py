@@ -81,9 +81,8 @@ def _marked(first: str, second: str) -> tuple[Marked, Marked]:
 
 
 def training_counts(test: TestSet, scoring: Mapping[str, Any]) -> Counter[str]:
-    return count_words(
-        _words(remove_subword_marks(read_lines(test.training_target), scoring.get("remove-bpe")), scoring)
-    )
+    lines = remove_subword_marks(read_lines(test.training_target), scoring.get("remove-bpe"))
+    return count_words(_words(lines, test, scoring))
 
 
 def pooled_word_f1(
@@ -92,8 +91,10 @@ def pooled_word_f1(
     """Word F1 of all a row's seeds together."""
     # A tokeniser would split <unk> into three words.
     said = [line.replace(UNKNOWN_WORD, " ") for run in row.runs for line in run.tests[test.name].translations]
-    return word_f1(_words(said, scoring), _words(test.references, scoring) * len(row.runs), counts)
+    return word_f1(
+        _words(said, test, scoring), _words(test.references, test, scoring) * len(row.runs), counts
+    )
 
 
-def _words(lines: list[str], scoring: Mapping[str, Any]) -> list[str]:
-    return tokenize_lines(lines, scoring.get("tokenize", "none"), scoring.get("lowercase", False))
+def _words(lines: list[str], test: TestSet, scoring: Mapping[str, Any]) -> list[str]:
+    return tokenize_lines(lines, test.tokenize, scoring.get("lowercase", False))

@@ -30,7 +30,11 @@ _NOTES = [
 
 def lay_out_probes(runs: Sequence[Run]) -> Layout | None:
     rows = [row for run in runs for test, probe in run.probes.items() for row in _rows(run.name, test, probe)]
-    return Layout(TITLE, _HEADER, rows, _NOTES, text_columns=3) if rows else None
+    found = [probe for run in runs for probe in run.probes.values() if "signatures" in probe]
+    ways = dict.fromkeys(
+        f"BLEU at beam {one['settings']['beam']}: {one['signatures']['bleu']}" for one in found
+    )
+    return Layout(TITLE, _HEADER, rows, [*_NOTES, *ways], text_columns=3) if rows else None
 
 
 def _rows(cell: str, test: str, probe: dict[str, Any]) -> Iterator[list[str]]:

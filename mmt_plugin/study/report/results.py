@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from mmt_plugin.errors import InputError
-from mmt_plugin.evaluation.hypotheses import read_hypotheses
+from mmt_plugin.evaluation.hypotheses import read_hypotheses, remove_subword_marks
 from mmt_plugin.evaluation.metrics import METRIC_TITLES
 from mmt_plugin.files import iter_lines
 from mmt_plugin.study.execution import is_locked
@@ -63,6 +63,7 @@ class TestSet:
     sources: list[str]
     references: list[str]
     training_target: Path
+    tokenize: str
 
 
 @dataclass(frozen=True)
@@ -78,17 +79,23 @@ class Results:
 def read_results(folder: Path) -> Results:
     manifest = read_manifest(folder)
     try:
+        scoring = manifest["scoring"]
         tests: dict[tuple[str, str], TestSet] = {}
         for name in manifest["tests"]:
             for cell in manifest["cells"]:
                 if (name, cell["pair"]) not in tests:
                     files = cell["tests"][name]
-                    texts = (_lines(folder / files[role]) for role in ("source", "reference"))
+                    sources, references = (_lines(folder / files[role]) for role in ("source", "reference"))
                     tests[name, cell["pair"]] = TestSet(
-                        name, cell["pair"], next(texts), next(texts), folder / cell["training_target"]
+                        name,
+                        cell["pair"],
+                        sources,
+                        remove_subword_marks(references, "auto" if "remove-bpe" in scoring else None),
+                        folder / cell["training_target"],
+                        files.get("tokenize", scoring.get("tokenize", "none")),
                     )
-        runs = [_run(folder, cell, tests, manifest["scoring"]) for cell in manifest["cells"]]
-        return Results(manifest["name"], manifest["scoring"], list(tests.values()), runs)
+        runs = [_run(folder, cell, tests, scoring) for cell in manifest["cells"]]
+        return Results(manifest["name"], scoring, list(tests.values()), runs)
     except (KeyError, TypeError, IndexError) as error:
         raise InputError(
             f"{folder / FILE_NAME} is damaged ({error!r}). `mmt study run` writes it anew."
@@ -132,14 +139,16 @@ def _scored(folder: Path, steps: dict[str, Any], test: TestSet, remove_bpe: str 
     output = folder / steps["score"]["output"]
     printed = read_record(output)
     if not printed.get("systems"):
-        raise InputError(f"{output} is damaged. Delete it and run the study again.")
+        raise InputError(f"{output} is damaged. `mmt study run` makes it again.")
     system = printed["systems"][0]
     scores = {metric: system[metric] for metric in METRIC_TITLES if system.get(metric) is not None}
-    return Scored(
-        read_hypotheses(folder / steps["decode"]["output"], len(test.references), remove_bpe),
-        scores,
-        {metric: printed["signatures"][metric] for metric in scores},
-    )
+    try:
+        translations = read_hypotheses(folder / steps["decode"]["output"], len(test.references), remove_bpe)
+    except InputError:
+        raise InputError(
+            f"{folder / steps['decode']['output']} is damaged. `mmt study run` makes it again."
+        ) from None
+    return Scored(translations, scores, {metric: printed["signatures"][metric] for metric in scores})
 
 
 def _state(folder: Path, cell: dict[str, Any]) -> tuple[str, str]:

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from mmt_plugin.errors import InputError
-from mmt_plugin.evaluation import metrics
+from mmt_plugin.evaluation.comparison import score_systems
 from mmt_plugin.evaluation.meteor import Meteor
-from mmt_plugin.evaluation.metrics import METRIC_TITLES, Score
+from mmt_plugin.evaluation.metrics import METRIC_TITLES, Score, composed
 from mmt_plugin.files import PathLike
 from mmt_plugin.progress import progress
 from mmt_plugin.study.report import seeds
@@ -127,15 +127,12 @@ def _sentence_scores(
     meteor_jar: PathLike | None,
 ) -> dict[str, dict[str, Score]]:
     texts = {run.name: run.tests[test.name].translations for run in runs}
-    tokenize, lowercase = scoring.get("tokenize", "none"), scoring.get("lowercase", False)
+    tokenize, lowercase = test.tokenize, scoring.get("lowercase", False)
     found = {
-        "bleu": {
-            name: metrics.bleu(text, test.references, tokenize=tokenize, lowercase=lowercase)
-            for name, text in texts.items()
-        },
-        "chrf": {
-            name: metrics.chrf(text, test.references, lowercase=lowercase) for name, text in texts.items()
-        },
+        metric: dict(zip(texts, scores, strict=True))
+        for metric, scores in score_systems(
+            list(texts.values()), [test.references], tokenize, lowercase
+        ).items()
     }
     if "meteor" in signatures:
         try:
@@ -150,7 +147,9 @@ def _sentence_scores(
             logger.warning("METEOR gets no intervals or p-values: %s", error)
     for run in runs:
         recorded = run.tests[test.name].scores.get("bleu", 0.0)
-        if abs(found["bleu"][run.name].value - recorded) > 0.005:
+        lines = [*texts[run.name], *test.references]
+        # The first release recorded its scores without normalising the text.
+        if abs(found["bleu"][run.name].value - recorded) > 0.005 and composed(lines) == lines:
             raise InputError(
                 f"The translations in {run.folder} no longer give the BLEU that was recorded. "
                 "Delete its *.decode.* and *.score.* files and run the study again."
@@ -161,14 +160,15 @@ def _sentence_scores(
 def _figures(
     metric: str, test: str, runs: Sequence[Run], against: Sequence[Run], scores: dict[str, Score] | None
 ) -> Figures:
-    values = [run.tests[test].scores[metric] for run in runs]
+    def value(run: Run) -> float:
+        return scores[run.name].value if scores else run.tests[test].scores[metric]
+
+    values = list(map(value, runs))
     figures: dict[str, Any] = {"mean": statistics.fmean(values)}
     if len(values) > 1:
         figures["deviation"] = statistics.stdev(values)
     if against:
-        figures["gain"] = figures["mean"] - statistics.fmean(
-            run.tests[test].scores[metric] for run in against
-        )
+        figures["gain"] = figures["mean"] - statistics.fmean(map(value, against))
     if scores:
         ours = [scores[run.name] for run in runs]
         figures["low"], figures["high"] = seeds.interval(ours)
