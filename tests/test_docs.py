@@ -19,7 +19,7 @@ from tests.toy import ARCHITECTURES, LINES, SMALL
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), *sorted(ROOT.glob("examples/*/README.md"))]
 FLAG = re.compile(r"(?<![\w-])--[a-z][a-z0-9-]*")
-OF_OTHER_PROGRAMS = {"--paired-bs"}  # sacrebleu
+OF_OTHER_PROGRAMS = {"--paired-ar", "--paired-bs"}  # sacrebleu
 
 every_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 

@@ -9,7 +9,7 @@ from itertools import pairwise
 from pathlib import Path
 
 from mmt_plugin.errors import InputError
-from mmt_plugin.evaluation.metrics import check_parallel
+from mmt_plugin.evaluation.metrics import check_parallel, composed
 from mmt_plugin.files import PathLike, atomic_path
 
 # The least training count of each bucket.
@@ -39,7 +39,7 @@ class WordBucket:
 
 def count_words(lines: Iterable[str]) -> Counter[str]:
     """How often each word occurs in tokenised text."""
-    return Counter(word for line in lines for word in line.split())
+    return Counter(word for line in lines for word in composed([line])[0].split())
 
 
 def word_f1(
@@ -56,7 +56,7 @@ def word_f1(
     if not buckets or buckets[0] != 0 or any(low >= high for low, high in pairwise(buckets)):
         raise ValueError("Buckets must start at 0 and rise.")
     totals = [[0, 0, 0] for _ in buckets]
-    for hypothesis, reference in zip(hypotheses, references, strict=True):
+    for hypothesis, reference in zip(composed(hypotheses), composed(references), strict=True):
         said, wanted = Counter(hypothesis.split()), Counter(reference.split())
         del said[UNKNOWN_WORD]
         for column, words in enumerate((said & wanted, said, wanted)):

@@ -74,8 +74,12 @@ def score_files(
                 f"{name} has one more sentence than {references[0]}, whose last line is blank. "
                 "Remove the title or extra line."
             )
+        # The references that fairseq printed show a shift however weak the system is.
+        printed = [output.targets.get(number, "") for number in range(len(wanted[0]))]
         for path, lines in zip(references, wanted, strict=True):
-            problems += find_problems(systems[name], lines, (name, str(path)), lowercase)
+            names = name, str(path)
+            shifted = find_mispairing(printed, lines, names) if output.targets else []
+            problems += shifted or find_problems(systems[name], lines, names, lowercase)
     refuse(problems, force)
     tokenize = tokenize or default_tokenizer(wanted[0], language)
     counts = None

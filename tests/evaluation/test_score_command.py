@@ -158,6 +158,7 @@ def test_files_that_do_not_belong_together_are_refused_unless_forced(score, writ
         "out of order": [
             write("unsorted", [line.split("\t")[2] for line in output if line.startswith("H-")])
         ],
+        "out of step": [write("weak", generated([""] * 61, [*references[:45], "x", *references[45:-1]]))],
         "target side": ["ref", "--train-text", write("en", ["a dog ."]), "--no-plot"],
     }
     for message, arguments in cases.items():
