@@ -57,7 +57,7 @@ def _child(program, arguments, folder, cwd, environment, prelude):
     try:
         exec(prelude, {})
         importlib.import_module(f"fairseq_cli.{program}").cli_main()
-    except Exception:
+    except (Exception, KeyboardInterrupt):
         sys.excepthook(*sys.exc_info())
         sys.exit(1)
 

@@ -7,7 +7,9 @@ checkpoint = click.option(
 )
 beam = click.option("--beam", type=click.IntRange(1, 100), default=1, help="The beam's size.")
 max_length = click.option(
-    "--max-length", type=click.IntRange(1, 10_000), default=200, help="Of a translation, in tokens."
+    "--max-length",
+    type=click.IntRange(1, 10_000),
+    help="Of a translation, in tokens.  [default: the checkpoint's limit, which follows the source's length]",
 )
 device = click.option(
     "--device", metavar="NAME", help="cpu, cuda or cuda:N.  [default: cuda if there is one]"

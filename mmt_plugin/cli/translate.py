@@ -60,7 +60,7 @@ def translate(
     plot: str | None,
     replace_unknown: bool,
     beam: int,
-    max_length: int,
+    max_length: int | None,
     as_json: bool,
     **settings: Any,
 ) -> None:

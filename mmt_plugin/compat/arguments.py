@@ -22,7 +22,7 @@ class CommandLine(Protocol):
     """`given` holds the flags that the user typed, of those that fairseq knows before it knows the task."""
 
     def defaults(self, given: dict[str, Any], program: str) -> dict[str, Any]:
-        """Defaults for the program "train", "generate" or "interactive"."""
+        """Defaults for the program "train", "generate", "interactive" or "validate"."""
 
     def finish(self, args: Namespace, program: str) -> None:
         """Check and complete the parsed arguments."""
@@ -60,7 +60,12 @@ def wrap_parser() -> None:
 
 def _program(parser: ArgumentParser) -> str:
     flags = parser._option_string_actions
-    programs = {"--max-epoch": "train", "--buffer-size": "interactive", "--beam": "generate"}
+    programs = {
+        "--max-epoch": "train",
+        "--buffer-size": "interactive",
+        "--beam": "generate",
+        "--path": "validate",
+    }
     return next((program for flag, program in programs.items() if flag in flags), "")
 
 

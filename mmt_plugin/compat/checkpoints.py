@@ -24,12 +24,14 @@ def allow_plain_objects() -> None:
 
 
 def read_checkpoint(path: PathLike) -> dict[str, Any]:
-    """A fairseq checkpoint's content. Its tensors are mapped from the file, so this is quick."""
+    """A fairseq checkpoint's content. Its tensors are mapped from the file."""
     open_raw(path).close()
     try:
-        state = torch.load(
-            os.fspath(path), map_location="cpu", weights_only=True, mmap=zipfile.is_zipfile(path)
-        )
+        if is_zip := zipfile.is_zipfile(path):
+            with zipfile.ZipFile(path) as archive:  # torch writes checksums, and never compares them
+                if part := archive.testzip():
+                    raise zipfile.BadZipFile(f"the CRC of {part} is wrong")
+        state = torch.load(os.fspath(path), map_location="cpu", weights_only=True, mmap=is_zip)
     except pickle.UnpicklingError:
         raise InputError(
             f"{path} is not a checkpoint of plain data, and is not loaded because that could run code. "

@@ -20,15 +20,22 @@ _NOISE = (
 
 
 def hide_input_tracebacks() -> None:
-    """End on an `InputError` as `mmt` does: one message and exit status 2."""
+    """End on an `InputError` or on Ctrl-C as `mmt` does, with one message."""
     previous = sys.excepthook
 
     def hook(kind: type[BaseException], error: BaseException, trace: TracebackType | None) -> None:
-        at_prompt = hasattr(sys, "ps1")
-        if (isinstance(error, InputError) or _RELAYED in str(error)) and not at_prompt:
-            print(f"Error: {str(error).rpartition(_RELAYED)[2].strip()}", file=sys.stderr)
-            raise SystemExit(2)
-        previous(kind, error, trace)
+        if hasattr(sys, "ps1"):  # at Python's prompt
+            return previous(kind, error, trace)
+        if isinstance(error, KeyboardInterrupt):
+            message, status = "Interrupted.", 130
+        elif isinstance(error, FloatingPointError):
+            message, status = f"Error: training diverged ({error}). Lower --lr, or use float32.", 2
+        elif isinstance(error, InputError) or _RELAYED in str(error):
+            message, status = f"Error: {str(error).rpartition(_RELAYED)[2].strip()}", 2
+        else:
+            return previous(kind, error, trace)
+        print(message, file=sys.stderr)
+        raise SystemExit(status)
 
     sys.excepthook = hook
 

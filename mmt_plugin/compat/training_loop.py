@@ -1,16 +1,15 @@
 """What `fairseq-train` loses when it is killed and started again.
 
-A task takes part by having `after_loading(trainer)` and `after_saving(trainer)`.
+A task takes part by having a `training_run`, a `TrainingRun`.
 """
 
-import errno
 import functools
 import shutil
 import sys
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
+from types import SimpleNamespace
+from typing import Any, Protocol
 from unittest import mock
 
 import torch
@@ -18,75 +17,74 @@ from fairseq import checkpoint_utils
 from fairseq.file_io import PathManager
 from fairseq.optim.lr_scheduler import build_lr_scheduler
 
-from mmt_plugin.errors import InputError
+from mmt_plugin.compat.optimizers import fit_saved_optimizer
+from mmt_plugin.files import atomic_path
+
+
+class TrainingRun(Protocol):
+    resumes_from: Path | None  # None for a new run, which starts as fairseq's flags say
+
+    def after_loading(self, trainer: Any, batches: Any) -> None: ...
+
+    def after_saving(self) -> None: ...
 
 
 def wrap_loading_and_saving() -> None:
     load, save = checkpoint_utils.load_checkpoint, checkpoint_utils.save_checkpoint
+    read = checkpoint_utils.load_checkpoint_to_cpu
 
     @functools.wraps(load)
     def load_checkpoint(cfg: Any, trainer: Any, **options: Any) -> Any:
-        # A task's state is saved, but is never loaded on resuming.
-        loaded = load(cfg, trainer, **options)
-        if hasattr(trainer.task, "after_loading"):
-            trainer.task.after_loading(trainer)
-        return loaded
+        run: TrainingRun | None = getattr(trainer.task, "training_run", None)
+        if run is None:
+            return load(cfg, trainer, **options)
+
+        def read_for_resuming(*args: Any, **kwargs: Any) -> dict[str, Any]:
+            return fit_saved_optimizer(read(*args, **kwargs), trainer)
+
+        if run.resumes_from is None:
+            extra_state, batches = load(cfg, trainer, **options)
+        else:
+            with mock.patch.object(checkpoint_utils, "load_checkpoint_to_cpu", read_for_resuming):
+                extra_state, batches = load(_resuming(cfg, run.resumes_from), trainer, **options)
+        run.after_loading(trainer, batches)
+        return extra_state, batches
 
     @functools.wraps(save)
     def save_checkpoint(cfg: Any, trainer: Any, *rest: Any) -> Any:
-        if not hasattr(trainer.task, "after_saving"):
+        run: TrainingRun | None = getattr(trainer.task, "training_run", None)
+        if run is None:
             return save(cfg, trainer, *rest)
         with (
             mock.patch.object(PathManager, "copy", _copy_whole),
             mock.patch.object(checkpoint_utils, "torch_persistent_save", _save_whole),
         ):
             saved = save(cfg, trainer, *rest)
-        trainer.task.after_saving(trainer)
+        run.after_saving()
         return saved
 
     # fairseq keeps the best score as an attribute of this function, and finds it through the module.
     checkpoint_utils.load_checkpoint, checkpoint_utils.save_checkpoint = load_checkpoint, save_checkpoint
 
 
+def _resuming(cfg: Any, path: Path) -> SimpleNamespace:
+    """Checkpoint settings with which fairseq goes on from `path`. The others said how the run began."""
+    name = path.absolute().with_stem(path.stem.removesuffix(cfg.checkpoint_suffix or ""))
+    resets = dict.fromkeys(("reset_optimizer", "reset_meters", "reset_dataloader"), False)
+    return SimpleNamespace(**{**cfg, **resets, "restore_file": str(name), "finetune_from_model": None})
+
+
 def _copy_whole(source: str, target: str, overwrite: bool = False) -> bool:
     """checkpoint_last.pt is usually a copy, and a kill during fairseq's would end the run for good."""
-    with _whole(target) as temporary:
+    with atomic_path(target) as temporary:
         shutil.copyfile(source, temporary)
     return True
 
 
 def _save_whole(state: dict[str, Any], target: str, async_write: bool = False) -> None:
     """After a failure, fairseq writes again behind the broken part, and leaves that file on the disk."""
-    with _whole(target) as temporary, open(temporary, "wb") as stream:
+    with atomic_path(target) as temporary, open(temporary, "wb") as stream:
         torch.save(state, stream)
-
-
-@contextmanager
-def _whole(target: str) -> Iterator[Path]:
-    # Always the same name, so that the next save clears away what a killed one left.
-    temporary = Path(f"{target}.tmp")
-    try:
-        yield temporary
-        temporary.replace(target)
-    except (OSError, RuntimeError) as error:
-        if _disk_is_full(error):
-            raise InputError(
-                f"There is no room for a checkpoint in {temporary.parent}. Free some space and run again: "
-                "training goes on from the last one."
-            ) from None
-        raise
-    finally:
-        temporary.unlink(missing_ok=True)
-
-
-def _disk_is_full(error: BaseException | None) -> bool:
-    while error is not None and getattr(error, "errno", None) not in (
-        errno.ENOSPC,
-        errno.EDQUOT,
-        errno.EFBIG,
-    ):
-        error = error.__context__
-    return error is not None
 
 
 def replay_plateau(trainer: Any, epochs: Iterable[tuple[int, int, float]]) -> None:

@@ -1,6 +1,5 @@
 """Flags with which fairseq crashes, or silently does something else than asked."""
 
-import os
 from argparse import Namespace
 
 import torch
@@ -17,16 +16,15 @@ def refuse_broken_flags(args: Namespace) -> None:
         )
     if args.fp16 and on_cpu:
         raise InputError("--fp16 needs a GPU. On a CPU, use --cpu-precision bf16.")
+    if args.fp16 and args.amp:
+        raise InputError("--fp16 and --amp are two ways to use float16. Give one of them.")
+    if args.memory_efficient_fp16 and getattr(args, "optimizer", None) not in (None, "adam"):
+        raise InputError("--memory-efficient-fp16 needs --optimizer adam. Give that, or use --fp16.")
+    if getattr(args, "write_checkpoints_asynchronously", False):
+        raise InputError("With --write-checkpoints-asynchronously fairseq loses checkpoints. Leave it out.")
     if args.num_batch_buckets:
         raise InputError(
             "--num-batch-buckets crashes in fairseq, and padding costs nothing here. Leave it out."
         )
     if getattr(args, "replace_unk", None) is not None:
         raise InputError("fairseq's --replace-unk is broken. Use `mmt translate --replace-unknown`.")
-    processes = int(os.environ.get("WORLD_SIZE", "1")) if "TORCHELASTIC_RUN_ID" in os.environ else 1
-    if hasattr(args, "max_epoch") and processes > 1 and args.distributed_world_size == 1:
-        raise InputError(
-            f"torchrun started {processes} processes, but fairseq would train separate copies. Add "
-            f"--distributed-world-size {processes} --distributed-init-method env:// --distributed-no-spawn "
-            "--distributed-rank $RANK, as examples/multi30k does."
-        )

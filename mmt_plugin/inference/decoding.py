@@ -17,11 +17,11 @@ from mmt_plugin.inference.checkpoint import Checkpoint
 from mmt_plugin.tasks.dataset import MultimodalDataset
 from mmt_plugin.tasks.multimodal_translation import TASK_NAME, MultimodalTranslationTask
 from mmt_plugin.tasks.pictures import Indices
-from mmt_plugin.text.subwords import detect_subwords, join_subwords
+from mmt_plugin.text.subwords import join_subwords
+from mmt_plugin.training.command_line import LEARNT_LIMIT
 
 BATCH_SIZE = 128  # fairseq-generate's, for our models
 BATCH_TOKENS = 16_384
-MAX_LENGTH = 200  # fairseq's --max-len-b
 MAX_BEAM = 100
 LONGEST_TRANSLATION = 10_000
 
@@ -60,8 +60,7 @@ class LoadedModel:
             ) from None
         self.network.eval().requires_grad_(False)
         self._move_to(device or ("cuda" if torch.cuda.is_available() else "cpu"))
-        stated = record.preprocessing.subword_kind if record.preprocessing else None
-        self.subword_kind = stated or detect_subwords(record.target_dictionary.symbols)
+        self.subword_kind = record.subword_kind
 
     def task_config(self, **flags: Any) -> Any:
         """The task's flags for this model's languages, outside any run of fairseq's."""
@@ -74,12 +73,11 @@ class LoadedModel:
             **flags,
         )
 
-    def decode(self, dataset: MultimodalDataset, beam: int, max_length: int) -> Iterator[Hypothesis]:
+    def decode(self, dataset: MultimodalDataset, beam: int, max_length: int | None) -> Iterator[Hypothesis]:
         """Every line's translation, in the order of their batches. Sources are padded on the left."""
         check_search(beam, max_length)
-        generator = self.task.build_generator(
-            [self.network], GenerationConfig(beam=beam, max_len_b=max_length)
-        )
+        search = GenerationConfig(beam=beam, max_len_b=max_length or LEARNT_LIMIT)
+        generator = self.task.build_generator([self.network], search)
         for lines in batches(dataset, max(1, min(BATCH_SIZE, 5 * BATCH_SIZE // beam))):
             batch = self.collate(dataset, lines)
             found = self.task.inference_step(generator, [self.network], batch)
@@ -117,9 +115,9 @@ def batches(dataset: MultimodalDataset, size: int) -> list[Indices]:
     return dataset.batch_by_size(dataset.ordered_indices(), max_tokens=tokens, max_sentences=size)
 
 
-def check_search(beam: int, max_length: int) -> None:
+def check_search(beam: int, max_length: int | None) -> None:
     """Refuse settings with which a search can't run."""
     if not 1 <= beam <= MAX_BEAM:
         raise InputError(f"--beam is {beam}. Give from 1 to {MAX_BEAM}.")
-    if not 1 <= max_length <= LONGEST_TRANSLATION:
+    if max_length is not None and not 1 <= max_length <= LONGEST_TRANSLATION:
         raise InputError(f"--max-length is {max_length}. Give from 1 to {LONGEST_TRANSLATION:,}.")

@@ -92,7 +92,7 @@ class Findings:
     conditions: list[Condition]
     retrieval: Retrieval | None
     signatures: dict[str, str]
-    settings: dict[str, int]  # beam, max_length, shuffles, trials and seed
+    settings: dict[str, int | None]  # beam, max_length, shuffles, trials and seed
 
     @property
     def uses_picture(self) -> bool:

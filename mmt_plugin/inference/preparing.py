@@ -1,22 +1,19 @@
 """How a sentence becomes a model's tokens: as the checkpoint records, as flags say, or as it stands."""
 
 import logging
-import re
 import unicodedata
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from mmt_plugin.errors import InputError
 from mmt_plugin.files import PathLike
-from mmt_plugin.text.escapes import escape_moses, unescape_moses
+from mmt_plugin.text.evidence import guess_preprocessing
 from mmt_plugin.text.preprocessing import FILE_NAME, TOKENIZERS, Preprocessing
 from mmt_plugin.text.subwords import CONTINUES, STARTS, detect_subwords
 from mmt_plugin.text.tokenizing import Tokenizer
 from mmt_plugin.training.record import Record
 
 logger = logging.getLogger(__name__)
-
-_ATTACHED_PUNCTUATION = re.compile(r"[^\W\d_]{4}[.,!?]$")
 
 
 class RawText:
@@ -105,14 +102,4 @@ def _guess(record: Record) -> Preprocessing:
             f"--preprocessing the folder of a {FILE_NAME} that names the subword model, or give the pieces "
             "with --pretokenized."
         )
-    moses = sum(bool(_ATTACHED_PUNCTUATION.search(word)) for word in words) <= 0.02 * len(words)
-    escaped = sum(unescape_moses(word) != word for word in words)
-    unescaped = sum(unescape_moses(word) == word != escape_moses(word) for word in words)
-    return Preprocessing(
-        record.source_language,
-        record.target_language,
-        lowercase=all(word == word.lower() for word in words),
-        normalize_punctuation=moses,
-        tokenizer="moses" if moses else "none",
-        escape=escaped > unescaped,
-    )
+    return guess_preprocessing(words, record.source_language, record.target_language)

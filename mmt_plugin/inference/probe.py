@@ -16,7 +16,7 @@ from mmt_plugin.evaluation.metrics import Score, default_tokenizer, tokenize_lin
 from mmt_plugin.evaluation.score_files import find_problems, refuse
 from mmt_plugin.files import PathLike
 from mmt_plugin.inference.checkpoint import Checkpoint
-from mmt_plugin.inference.decoding import MAX_LENGTH, LoadedModel, check_search
+from mmt_plugin.inference.decoding import LoadedModel, check_search
 from mmt_plugin.inference.findings import WHOLE_SOURCE, Condition, Findings, Outcome
 from mmt_plugin.inference.references import read_references
 from mmt_plugin.inference.retrieval import retrieve
@@ -48,7 +48,7 @@ def probe(
     trials: int = 1000,
     seed: int = 1,
     beam: int = 1,
-    max_length: int = MAX_LENGTH,
+    max_length: int | None = None,
     tokenize: str | None = None,
     lowercase: bool = False,
     force: bool = False,
@@ -61,7 +61,7 @@ def probe(
     reference: its translations; by default its own target side, where `<unk>` never matches.
     masks: "colors", "words:FILE", "after:K" or "none"; each is probed besides the source of training.
     shuffles: how many times the pictures are swapped. trials: of the permutation test. seed: of both.
-    max_length: of a translation, in tokens.
+    max_length: of a translation, in tokens; by default the checkpoint's own limit.
     tokenize, lowercase, force: as for `mmt score`.
     """
     if not (1 <= shuffles <= MAX_SHUFFLES and 1 <= trials <= MAX_TRIALS and seed >= 0):
@@ -196,7 +196,7 @@ def _translate(
     masking: Masking | None,
     pictures: StoredPictures | None,
     beam: int,
-    max_length: int,
+    max_length: int | None,
     advance: Callable[[float], None],
 ) -> list[str]:
     dataset.masking, dataset.pictures = masking, pictures

@@ -16,7 +16,7 @@ from mmt_plugin.features.store import FeatureFile
 from mmt_plugin.files import PathLike
 from mmt_plugin.inference.attention import Attention, attention_of
 from mmt_plugin.inference.checkpoint import Checkpoint
-from mmt_plugin.inference.decoding import MAX_LENGTH, Hypothesis, LoadedModel, check_search
+from mmt_plugin.inference.decoding import Hypothesis, LoadedModel, check_search
 from mmt_plugin.inference.preparing import RawText, TokenizedText, raw_text_settings, stated_preprocessing
 from mmt_plugin.inference.shuffling import rearranged
 from mmt_plugin.inference.translation import Translation
@@ -25,12 +25,14 @@ from mmt_plugin.progress import progress
 from mmt_plugin.tasks.dataset import MultimodalDataset
 from mmt_plugin.tasks.picture_files import ComputedPictures, FeatureMaker, Picture
 from mmt_plugin.tasks.pictures import Pictures, StoredPictures, check_features, check_lines
+from mmt_plugin.text.length import LengthLimit
 from mmt_plugin.text.masking import Masking
-from mmt_plugin.text.subwords import STARTS, group_into_words
+from mmt_plugin.text.subwords import CONTINUES, STARTS, group_into_words
 
 logger = logging.getLogger(__name__)
 
 MAX_CHARACTERS, MAX_TOKENS = 200_000, 20_000  # of one line
+LONG_SENTENCE = 200  # tokens
 LINES_AT_ONCE = 256  # whose features are in memory together: 100 MB of `spatial`
 
 
@@ -85,12 +87,8 @@ class Translator:
             self._to_tokens = raw.encode
             if detokenize:
                 self._to_text = raw.decode
-        self._masking = record.masking
-        if mask_source is not None:
-            self._masking = (
-                None if mask_source == "none" else Masking.parse(mask_source, self.source_language)
-            )
-        elif record.masking:
+        self._masking = Masking.chosen(mask_source, self.source_language, record.masking)
+        if mask_source is None and record.masking:
             logger.info(f"Hiding source words as in training ({record.masking.spec}); see --mask-source.")
         protect(weights)
         self._inputs = protected_files()
@@ -101,7 +99,7 @@ class Translator:
         image: Picture | None = None,
         *,
         beam: int = 1,
-        max_length: int = MAX_LENGTH,
+        max_length: int | None = None,
         replace_unknown: bool = False,
         plot: PathLike | None = None,
     ) -> str:
@@ -126,7 +124,7 @@ class Translator:
         *,
         image_features: PathLike | None = None,
         beam: int = 1,
-        max_length: int = MAX_LENGTH,
+        max_length: int | None = None,
         replace_unknown: bool = False,
         attention: bool = False,
         show_progress: bool = False,
@@ -134,7 +132,8 @@ class Translator:
         """One `Translation` for each sentence, in their order.
 
         images: one for each sentence. image_features: instead, a feature file with as many lines.
-        max_length: a translation is cut off, with a warning, after this many tokens.
+        max_length: a translation is cut off, with a warning, after this many tokens. By default the
+            checkpoint's own limit applies, which follows the source's length.
         replace_unknown: in place of `<unk>`, copy the source word that the model attended to most.
         attention: keep the attention weights, which `Translation.plot` needs.
         """
@@ -153,14 +152,16 @@ class Translator:
             for found in self._model.decode(dataset, beam, max_length):
                 line = lines[found.line]
                 tokens = self._model.target_tokens(found.tokens)
+                source = self._as_read(sources[line], dataset.source_tokens(found.line))
                 if replace_unknown:
-                    tokens = self._with_copies(tokens, found, sources[line])
+                    tokens = self._with_copies(tokens, found, source)
                 weights = self._attention(dataset, found, images[line]) if attention else None
                 score = found.score / math.log(2)
                 results[line] = Translation(
-                    texts[line], self._to_text(tokens), sources[line], tokens, score, weights, inputs
+                    texts[line], self._to_text(tokens), source, tokens, score, weights, inputs
                 )
-        _warn_of_lengths(results, max_length)
+        limit = self._model.record.length_limit if max_length is None else LengthLimit(0, max_length)
+        _warn_of_lengths(results, [limit(len(tokens)) for tokens in sources])
         return results
 
     def _tokens(self, text: str, number: int) -> list[str]:
@@ -226,6 +227,14 @@ class Translator:
             encoded, sizes, dictionary, shuffle=False, pictures=pictures, masking=self._masking
         )
 
+    def _as_read(self, tokens: list[str], known: list[str]) -> list[str]:
+        """One token for each that the model read: a hidden word's subwords are joined."""
+        joined: list[str] = []
+        dropped = self._masking.dropped(known) if self._masking else [False] * len(tokens)
+        for token, continues in zip(tokens, dropped, strict=True):
+            joined.append(joined.pop().removesuffix(CONTINUES) + token if continues else token)
+        return joined
+
     def _attention(self, dataset: MultimodalDataset, found: Hypothesis, image: Picture | None) -> Attention:
         weights = attention_of(self._model, dataset, found)
         if image is None or not self.reads_pictures:
@@ -281,13 +290,13 @@ def _with_progress(starts: range, shown: bool) -> Iterator[int]:
             advance(1)
 
 
-def _warn_of_lengths(results: Sequence[Translation], max_length: int) -> None:
-    if long := [n for n, result in enumerate(results, 1) if len(result.source_tokens) > MAX_LENGTH]:
+def _warn_of_lengths(results: Sequence[Translation], limits: Sequence[int]) -> None:
+    if long := [n for n, result in enumerate(results, 1) if len(result.source_tokens) > LONG_SENTENCE]:
         logger.warning(
-            f"Line {some(long)}: over {MAX_LENGTH} tokens. The model translates single sentences, and is "
+            f"Line {some(long)}: over {LONG_SENTENCE} tokens. The model translates single sentences, and is "
             "likely to leave most of this out. Give one sentence a line."
         )
-    if cut := [n for n, result in enumerate(results, 1) if len(result.tokens) >= max_length]:
+    if cut := [n for n, result in enumerate(results, 1) if len(result.tokens) >= limits[n - 1]]:
         logger.warning(
-            f"Line {some(cut)}: the translation was cut off at {max_length} tokens (--max-length)."
+            f"Line {some(cut)}: the translation was cut off at {limits[cut[0] - 1]} tokens (--max-length)."
         )

@@ -77,11 +77,12 @@ class NmtGru(FairseqEncoderDecoderModel):
         label_smoothing: float = 0.0,
         **pictures: Tensor,
     ) -> Any:
-        """The decoder's logits and attention as fairseq expects them, or `Losses` if `target` is given."""
+        """The decoder's logits, with its attention and J beside them, or `Losses` if `target` is given."""
         with autocast_as_products(src_tokens.device):
             encoded = self.encoder(src_tokens, src_lengths, **pictures)
             if target is None:
-                return self.decoder(prev_output_tokens, encoded)
+                logits, extra = self.decoder(prev_output_tokens, encoded)
+                return logits, extra | {"visual_loss": self.visual_loss(encoded.source, **pictures)}
             loss, nll = self.decoder.loss(prev_output_tokens, target, encoded.source, label_smoothing)
             return Losses(loss, nll, self.visual_loss(encoded.source, **pictures))
 

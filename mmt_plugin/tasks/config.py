@@ -19,6 +19,7 @@ class MultimodalTranslationConfig(TranslationConfig):
         default=None,
         metadata={"help": "hide source words: colors, words:FILE, after:K or none (default: as in training)"},
     )
+    visual_loss_weight: float = field(default=1.0, metadata={"help": "weight of the ranking loss"})
     cpu_precision: Optional[Precision] = field(  # type: ignore[valid-type]
         default=None,
         metadata={

@@ -29,13 +29,29 @@ class MultimodalDataset(LanguagePairDataset):
     def __getitem__(self, index: int) -> dict[str, Any]:
         example = super().__getitem__(index)
         if self.masking is not None:
-            source = example["source"]
-            hidden = self.masking.hidden([self.src_dict[token] for token in source[:-1].tolist()])
-            example["source"] = source.masked_fill(torch.tensor([*hidden, False]), self.src_dict.unk())
+            tokens = self.source_tokens(index)
+            hidden = torch.tensor([*self.masking.hidden(tokens), False])
+            dropped = torch.tensor([*self.masking.dropped(tokens), False])
+            example["source"] = example["source"].masked_fill(hidden, self.src_dict.unk())[~dropped]
         return example
+
+    def source_tokens(self, index: int) -> list[str]:
+        """A line's source before masking, without the end-of-sentence token."""
+        return [self.src_dict[token] for token in self.src[index][:-1].tolist()]
+
+    def check_masking(self, split: str) -> None:
+        """A mask that hides nothing would pass off an unmasked result as a masked one."""
+        masking, sources = self.masking, map(self.source_tokens, range(len(self)))
+        if masking and not any(any(masking.hidden(tokens)) for tokens in sources):
+            raise InputError(
+                f"--mask-source {masking.spec} hides no word of the split `{split}`. Name words that its "
+                "source side has, or leave the flag out."
+            )
 
     def collater(self, samples: list[dict[str, Any]], pad_to_length: Any = None) -> dict[str, Any]:
         batch = super().collater(samples, pad_to_length)
+        if batch and self.masking is not None:
+            batch["unmasked_lengths"] = torch.from_numpy(self.src_sizes[batch["id"].numpy()])
         if batch and self.pictures is not None:
             # By id, since collating sorts the lines.
             batch["net_input"] |= self.pictures.batch(batch["id"].numpy())

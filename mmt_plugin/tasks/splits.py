@@ -2,7 +2,8 @@
 
 import hashlib
 import itertools
-from collections.abc import Sequence
+import zlib
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -73,10 +74,9 @@ class DataFolder:
             pictures=StoredPictures(files, (spec.kind for spec in specs)) if specs else None,
         )
 
-    def training_files(self) -> list[Path]:
-        """The files of the training text."""
+    def text_files(self, split: str, combine: bool) -> list[Path]:
         languages = (self.cfg.source_lang, self.cfg.target_lang)
-        prefixes = [self._prefix(name) for name in self.parts(self.cfg.train_subset, combine=True)]
+        prefixes = [self._prefix(name) for name in self.parts(split, combine)]
         files = (
             Path(f"{p}{language}{end}") for p in prefixes for language in languages for end in ("", ".bin")
         )
@@ -137,10 +137,17 @@ def data_folders(cfg: Any) -> list[DataFolder]:
     return [DataFolder(path, cfg) for path in utils.split_paths(cfg.data)]
 
 
-def training_checksum(cfg: Any) -> str:
-    """One checksum of all training text."""
-    files = (file for folder in data_folders(cfg) for file in folder.training_files())
+def text_checksum(files: Iterable[Path]) -> str:
     return hashlib.sha256(" ".join(map(sha256_of, files)).encode()).hexdigest()
+
+
+def picture_checksum(files: Iterable[FeatureFile], kind: str) -> str:
+    """One checksum of every line's features, in whatever order the files store them."""
+    digest = hashlib.sha256()
+    for file in files:
+        of_rows = np.array([*(zlib.crc32(file.read(kind, [row]).data) for row in range(file.pictures)), 0])
+        digest.update(of_rows[file.rows].astype("<u4").tobytes())
+    return digest.hexdigest()
 
 
 def _joined(parts: Sequence[Any]) -> Any:

@@ -21,11 +21,13 @@ class Masking:
     """Hides the `words` of a list, or all words after the first `keep`.
 
     Two maskings are equal if they hide the same words, wherever their lists came from.
+    `per_word` is false for a model that was trained on one `<unk>` for each hidden subword.
     """
 
     spec: str = field(compare=False)
     words: frozenset[str] = field(default=frozenset(), repr=False)
     keep: int | None = None
+    per_word: bool = field(default=True, compare=False)
 
     @classmethod
     def parse(cls, spec: str, language: str | None = "en") -> "Masking":
@@ -48,18 +50,31 @@ class Masking:
             "or after:K (keep the first K words, such as after:4)."
         )
 
+    @classmethod
+    def chosen(cls, spec: str | None, language: str | None, trained: "Masking | None") -> "Masking | None":
+        """What --mask-source asks for: by default the masking of training, and with `none` no masking."""
+        if spec is None:
+            return trained
+        masking = None if spec == "none" else cls.parse(spec, language)
+        return trained if masking == trained else masking
+
     def hidden(self, tokens: Sequence[str]) -> list[bool]:
         """For each token of a sentence (without its end mark), whether it is hidden.
 
         A word that is split into subwords counts as one, and is hidden whole. Case and escapes are ignored.
         """
-        flags: list[bool] = []
-        for position, pieces in enumerate(group_into_words(tokens)):
-            if self.keep is None:
-                flags += self._listed(pieces)
-            else:
-                flags += [position >= self.keep] * len(pieces)
-        return flags
+        return [flag for word in self._by_word(tokens) for flag in word]
+
+    def dropped(self, tokens: Sequence[str]) -> list[bool]:
+        """The hidden tokens after each word's first: the number of its subwords would give a word away."""
+        words = self._by_word(tokens)
+        return [self.per_word and flag and any(word[:i]) for word in words for i, flag in enumerate(word)]
+
+    def _by_word(self, tokens: Sequence[str]) -> list[list[bool]]:
+        return [
+            self._listed(pieces) if self.keep is None else [position >= self.keep] * len(pieces)
+            for position, pieces in enumerate(group_into_words(tokens))
+        ]
 
     def _listed(self, pieces: Sequence[str]) -> list[bool]:
         word = _plain("".join(pieces))
@@ -67,7 +82,7 @@ class Masking:
             return [True] * len(pieces)
         # Text that was not tokenised has punctuation stuck to its words; pieces of nothing else stay.
         if re.sub(r"^\W+|\W+$", "", word) in self.words:
-            return [bool(re.search(r"\w", _plain(piece))) for piece in pieces]
+            return [not re.fullmatch(r"\W+", _plain(piece)) for piece in pieces]
         return [False] * len(pieces)
 
     def to_plain(self) -> dict[str, Any]:
@@ -77,6 +92,7 @@ class Masking:
             "spec": self.spec,
             "words": sorted(self.words),
             "keep": self.keep,
+            "per_word": self.per_word,
         }
 
     @classmethod
@@ -87,7 +103,7 @@ class Masking:
                 f"The checkpoint's masking has format_version {plain.get('format_version')}, "
                 f"and this release reads {FORMAT_VERSION}. Upgrade mmt-plugin."
             )
-        return cls(plain["spec"], frozenset(plain["words"]), plain["keep"])
+        return cls(plain["spec"], frozenset(plain["words"]), plain["keep"], plain.get("per_word", False))
 
 
 def _plain(word: str) -> str:

@@ -1,11 +1,12 @@
 """Splitting words into pieces, joining them again, and telling from a dictionary whether they were split."""
 
-import importlib
 import io
 import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
-from types import ModuleType
+
+from sentencepiece import SentencePieceProcessor
+from subword_nmt.apply_bpe import BPE
 
 from mmt_plugin.errors import InputError
 
@@ -27,29 +28,16 @@ class SubwordModel:
     def splitter(self) -> Callable[[str], list[str]]:
         """A function from a line to its pieces."""
         if self.kind == "subword_nmt":
-            codes = io.StringIO(self.content.decode("utf-8"))
-            bpe = _import_extra("subword_nmt.apply_bpe").BPE(codes)
+            bpe = BPE(io.StringIO(self.content.decode("utf-8")))
             return lambda line: bpe.segment_tokens(line.split())
-        library = _import_extra("sentencepiece")
         try:
-            processor = library.SentencePieceProcessor(model_proto=self.content)
+            processor = SentencePieceProcessor(model_proto=self.content)
         except (RuntimeError, ValueError):
             raise InputError(
                 "The SentencePiece model that preprocessing.json names is damaged. "
                 "Name the .model file that spm_train wrote."
             ) from None
         return lambda line: processor.encode(line, out_type=str)
-
-
-def _import_extra(module: str) -> ModuleType:
-    try:
-        return importlib.import_module(module)
-    except ImportError:
-        package = module.partition(".")[0].replace("_", "-")
-        raise InputError(
-            f"This text is split into subwords with {package}, which is not installed. "
-            f"Run `pip install {package}`, or install the extra mmt-plugin[subwords]."
-        ) from None
 
 
 def _continues(token: str) -> bool:

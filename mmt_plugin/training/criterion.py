@@ -1,11 +1,14 @@
 """The translation loss plus the weighted visual loss."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from fairseq import utils
 from fairseq.criterions import FairseqCriterion, register_criterion
+from fairseq.criterions.cross_entropy import CrossEntropyCriterion
+from fairseq.criterions.label_smoothed_cross_entropy import LabelSmoothedCrossEntropyCriterion
 from fairseq.dataclass import FairseqDataclass
 from fairseq.logging import metrics
 from omegaconf import II
@@ -15,7 +18,8 @@ from mmt_plugin.errors import InputError
 
 CRITERION_NAME = "multimodal_cross_entropy"
 BIT = math.log(2)
-LOGGED = {"loss": ("sample_size", BIT), "nll_loss": ("ntokens", BIT), "visual_loss": ("sample_size", 1.0)}
+
+Result = tuple[Tensor, int, dict[str, Any]]  # the loss, what it is divided by, and the entries for the log
 
 
 class Losses(NamedTuple):
@@ -31,7 +35,7 @@ class MultimodalCriterionConfig(FairseqDataclass):
     label_smoothing: float = field(
         default=0.0, metadata={"help": "share of the target spread over all words"}
     )
-    visual_loss_weight: float = field(default=1.0, metadata={"help": "weight of the ranking loss"})
+    visual_loss_weight: float = II("task.visual_loss_weight")
     sentence_avg: bool = II("optimization.sentence_avg")
 
 
@@ -50,37 +54,66 @@ class MultimodalCrossEntropy(FairseqCriterion):
         super().__init__(task)
         if not 0 <= label_smoothing < 1:
             raise InputError(f"--label-smoothing is {label_smoothing}. It must be at least 0 and below 1.")
-        if not 0 <= visual_loss_weight < math.inf:
-            raise InputError(f"--visual-loss-weight is {visual_loss_weight}. It must be 0 or more.")
         self.label_smoothing = label_smoothing
         self.visual_loss_weight = visual_loss_weight
         self.sentence_avg = sentence_avg
 
-    def forward(
-        self, model: Any, sample: dict[str, Any], reduce: bool = True
-    ) -> tuple[Tensor, int, dict[str, Any]]:
+    def forward(self, model: Any, sample: dict[str, Any], reduce: bool = True) -> Result:
         losses: Losses = model(
             **sample["net_input"], target=sample["target"], label_smoothing=self.label_smoothing
         )
         log = {"ntokens": sample["ntokens"], "nsentences": sample["nsentences"]}
-        size, loss = log["nsentences" if self.sentence_avg else "ntokens"], losses.translation
-        if losses.visual is not None:
-            loss = loss + self.visual_loss_weight * size * losses.visual  # fairseq divides by the size
-            log["visual_loss"] = size * losses.visual.detach()
-        log |= {"loss": loss.detach(), "nll_loss": losses.nll.detach(), "sample_size": size}
+        size = log["nsentences" if self.sentence_avg else "ntokens"]
+        log |= {"loss": losses.translation.detach(), "nll_loss": losses.nll.detach(), "sample_size": size}
         # A copy, since fairseq zeroes the loss of a process's filler batch in place.
-        return loss.clone(), size, log
+        return _plus_visual_loss(
+            (losses.translation.clone(), size, log), losses.visual, self.visual_loss_weight
+        )
 
     @classmethod
     def reduce_metrics(cls, logging_outputs: list[dict[str, Any]]) -> None:
-        for name, (counted_by, unit) in LOGGED.items():
-            if logs := [log for log in logging_outputs if name in log]:
-                count = float(sum(log[counted_by] for log in logs))
-                metrics.log_scalar(
-                    name, sum(log[name] for log in logs) / max(count, 1) / unit, count, round=4
-                )
+        log_mean(logging_outputs, "loss", "sample_size", BIT)
+        log_mean(logging_outputs, "nll_loss", "ntokens", BIT)
         metrics.log_derived("ppl", lambda meters: utils.get_perplexity(meters["nll_loss"].avg))
 
     @staticmethod
     def logging_outputs_can_be_summed() -> bool:
         return True
+
+
+def check_adds_visual_loss(criterion: FairseqCriterion) -> None:
+    """Refuse a criterion that `with_visual_loss` is not known to suit."""
+    suited = (MultimodalCrossEntropy, CrossEntropyCriterion, LabelSmoothedCrossEntropyCriterion)
+    if not isinstance(criterion, suited):
+        raise InputError(
+            f"This model has a visual loss, which {type(criterion).__name__} can't train. Use a --criterion "
+            "that is built on cross-entropy, or give --visual-loss-weight 0 to train without it."
+        )
+
+
+def with_visual_loss(criterion: FairseqCriterion, weight: float) -> Callable[[Any, dict[str, Any]], Result]:
+    """Another criterion than ours, plus the "visual_loss" that a model returns beside its logits."""
+    if isinstance(getattr(criterion, "module", criterion), MultimodalCrossEntropy):
+        return criterion
+
+    def call(model: Any, sample: dict[str, Any]) -> Result:
+        outputs: list[Any] = []
+        with model.register_forward_hook(lambda _, __, output: outputs.append(output)):
+            result = criterion(model, sample)
+        return _plus_visual_loss(result, outputs[0][1].get("visual_loss") if outputs else None, weight)
+
+    return call
+
+
+def log_mean(logging_outputs: list[dict[str, Any]], name: str, counted_by: str, unit: float = 1.0) -> None:
+    if logs := [log for log in logging_outputs if name in log]:
+        count = float(sum(log[counted_by] for log in logs))
+        metrics.log_scalar(name, sum(log[name] for log in logs) / max(count, 1) / unit, count, round=4)
+
+
+def _plus_visual_loss(result: Result, visual: Tensor | None, weight: float) -> Result:
+    if visual is None:
+        return result
+    loss, size, log = result
+    loss = loss + weight * size * visual  # fairseq divides by the size
+    return loss, size, log | {"loss": loss.detach().clone(), "visual_loss": size * visual.detach()}

@@ -1,160 +1,201 @@
-"""Whether a run starts afresh or resumes, and that it resumes the same experiment."""
+"""How a run that is starting differs from the one that wrote a checkpoint.
 
-import logging
+Every setting counts, fairseq's too, unless it is listed here.
+"""
+
+import json
+from argparse import Namespace
 from collections.abc import Iterator, Mapping
-from pathlib import Path
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
 from typing import Any
 
-from omegaconf import DictConfig, OmegaConf
-
-from mmt_plugin.compat.checkpoints import read_checkpoint
 from mmt_plugin.errors import InputError
 from mmt_plugin.training.record import Record
 
-logger = logging.getLogger(__name__)
-
-SIDES = ("encoder", "decoder")
-# Settings that may change on resuming, with a warning. None stands for all of a section's.
-TUNABLE = {
-    "model": ("dropout", "visual_loss_margin"),
-    "criterion": None,
-    "optimization": ("lr", "update_freq", "clip_norm"),
-    "dataset": ("batch_size", "max_tokens"),
+# These do not change what is learnt: logging, the machine, which files are kept, and when to stop.
+WITHOUT_EFFECT = """
+    no_progress_bar log_* aim_* tensorboard_logdir wandb_project azureml_logging reset_logging profile
+    suppress_crashes debug_param_names eval_bleu eval_bleu_print_samples no_seed_provided
+    user_dir cpu num_workers data_buffer_size empty_cache_freq all_gather_list_size *plasma* dataset_impl
+    stock_generator weights allow_missing_images batch_size_valid max_tokens_valid gen_subset
+    save_dir restore_file continue_once finetune_from_model reset_* keep_* no_save no_save_optimizer_state
+    no_epoch_checkpoints no_last_checkpoints load_checkpoint_on_all_dp_ranks
+    max_epoch max_update patience stop_*
+""".split()
+# These name files, which may move. Their content is compared.
+BY_CONTENT = "data source_lang target_lang image_features mask_source *_embed_path".split()
+# These may change while a run is unfinished, and apply from then on.
+TUNABLE = """
+    lr clip_norm weight_decay adam_* momentum optimizer_overrides *dropout label_smoothing visual_loss_*
+    batch_size max_tokens update_freq distributed_world_size save_interval* validate_*
+    cpu_precision *fp16* amp amp_* min_loss_scale threshold_loss_scale
+""".split()
+# ... but not where the loss chooses the best checkpoint, since they redefine it.
+IN_THE_LOSS = ("label_smoothing", "visual_loss_*")
+UNUSED_IN_TRAINING = (
+    "generation",
+    "common_eval",
+    "eval_lm",
+    "interactive",
+    "scoring",
+    "distributed_training",
+)
+CONTENTS = {
+    "training_data": "the training sentences differ",
+    "validation_data": "the validation sentences differ",
+    "training_pictures": "the training pictures or their order differ",
+    "validation_pictures": "the validation pictures or their order differ",
 }
 
-
-def take_over_from_checkpoint(cfg: DictConfig, record: Record) -> bool:
-    """Check `record` against the checkpoints that this run would load or overwrite.
-
-    Returns whether weights will be loaded. On resuming, `record` gets the history and checksums so far.
-    """
-    restored, resumes = _file_to_restore(cfg.checkpoint)
-    occupant = _occupant(cfg.checkpoint)
-    now: Any = OmegaConf.to_container(cfg, resolve=True, enum_to_str=True)
-    if occupant and not (restored and restored.parent.samefile(occupant.parent)):
-        _Earlier(occupant, now, record).check_same_experiment()
-    if restored is None:
-        return False
-    earlier = _Earlier(restored, now, record)
-    if resumes:
-        earlier.check_same_experiment()
-        earlier.warn_of_changes()
-        record.history, record.checksums = earlier.record.history, earlier.record.checksums
-    else:
-        earlier.refuse(earlier.model_differences(), "Give the flags and features that it was trained with.")
-        if any(cfg.model[f"{side}_embed_path"] for side in SIDES):
-            logger.warning(f"All weights come from {restored}, so the embedding files are not used.")
-    return True
+Config = Mapping[str, Any]  # fairseq's, by section
 
 
-def _file_to_restore(cfg: DictConfig) -> tuple[Path | None, bool]:
-    """The checkpoint that fairseq is going to load, and whether it goes on with that training."""
-    suffix = cfg.checkpoint_suffix or ""
-    if cfg.restore_file != "checkpoint_last.pt":
-        named, resumes = cfg.restore_file.replace(".pt", f"{suffix}.pt"), not cfg.reset_optimizer
-    elif (last := Path(cfg.save_dir) / f"checkpoint_last{suffix}.pt").exists():
-        return last, not cfg.reset_optimizer
-    elif cfg.continue_once:
-        named, resumes = cfg.continue_once, not cfg.reset_optimizer
-    else:
-        named, resumes = cfg.finetune_from_model, False
-    if named and not Path(named).is_file():
-        # fairseq would silently start from random weights.
-        raise InputError(f"{named}: no such checkpoint to start from. Check the path.")
-    return Path(named) if named else None, resumes
+def matches(name: str, patterns: Any) -> bool:
+    return any(fnmatchcase(name, pattern) for pattern in patterns)
 
 
-def _occupant(cfg: DictConfig) -> Path | None:
-    """A checkpoint that is in the folder already."""
-    if cfg.no_save:
-        return None
-    return max(Path(cfg.save_dir).glob(f"checkpoint*{cfg.checkpoint_suffix or ''}.pt"), default=None)
+def defines_weights(name: str) -> bool:
+    """Whether trained weights need this setting of their model as it was."""
+    return not matches(name, ("_name", "*_freeze_embed", *BY_CONTENT, *TUNABLE))
 
 
-def _flag(name: str) -> str:
-    return "--arch" if name == "_name" else "--" + name.replace("_", "-")
+def section_of(config: Config, name: str) -> dict[str, Any]:
+    section = config.get(name)
+    return vars(section) if isinstance(section, Namespace) else section if isinstance(section, dict) else {}
 
 
-class _Earlier:
-    """A checkpoint, compared with the run that is starting."""
+def starting_files(config: Config) -> dict[str, tuple[str, str]]:
+    """The flag and the file that a new run's first weights come from, by the name of their checksum."""
+    model, saving = section_of(config, "model"), section_of(config, "checkpoint")
+    files = {
+        f"{side}_embeddings": (f"--{side}-embed-path", path)
+        for side in ("encoder", "decoder")
+        if (path := model.get(f"{side}_embed_path"))
+    }
+    if saving.get("finetune_from_model"):
+        files["initial_weights"] = ("--finetune-from-model", saving["finetune_from_model"])
+    elif saving.get("reset_optimizer") and (path := restored_file(config)):
+        files["initial_weights"] = ("--restore-file", path)
+    return files
 
-    def __init__(self, path: Path, now: Mapping[str, Any], new: Record) -> None:
-        state = read_checkpoint(path)
-        self.path, self.now, self.new = path, now, new
-        try:
-            self.record = Record.from_plain(state.get("task_state"), path)
-        except InputError as error:
-            raise InputError(f"{error} For a new experiment, use another --save-dir.") from None
-        self.then = state["cfg"]
-        self.record.check_dictionaries(
-            new.source_dictionary, new.target_dictionary, path, now["task"]["data"]
+
+def restored_file(config: Config) -> str | None:
+    """The checkpoint in --restore-file or --continue-once."""
+    saving = config["checkpoint"]
+    if saving["restore_file"] == "checkpoint_last.pt":
+        return saving.get("continue_once")
+    return saving["restore_file"].replace(".pt", f"{saving['checkpoint_suffix'] or ''}.pt")
+
+
+@dataclass(frozen=True)
+class Experiment:
+    """All that decides a run's result."""
+
+    config: Config
+    record: Record
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """By the name of their flag."""
+        config = self.config
+        sections = {name: section_of(config, name) for name in config if name not in UNUSED_IN_TRAINING}
+        # An older kind of section, a Namespace, repeats all flags.
+        unused = {key for name in UNUSED_IN_TRAINING for key in section_of(config, name)}
+        settings: dict[str, Any] = {}
+        for name, section in sections.items():
+            repeats = unused if isinstance(config[name], Namespace) else ()
+            settings |= {key: value for key, value in section.items() if key not in repeats}
+        for name in ("model", "criterion", "optimizer", "lr_scheduler"):
+            settings["arch" if name == "model" else name] = sections.get(name, {}).get("_name")
+        settings["distributed_world_size"] = config.get("distributed_training", {}).get(
+            "distributed_world_size"
         )
+        # Values that are filled in later, or can be spelt in several ways.
+        settings["cpu_precision"] = settings.get("cpu_precision") or "auto"
+        settings["eval_bleu_args"] = json.loads(settings.get("eval_bleu_args") or "{}")
+        if settings.get("warmup_init_lr") in (0, *settings.get("lr", [])):
+            settings["warmup_init_lr"] = -1
+        settings.pop("_name", None)
+        return settings
+
+
+class Comparison:
+    """The experiment in a checkpoint, `then`, and the one that is starting, `now`."""
+
+    def __init__(self, name: object, then: Experiment, now: Experiment) -> None:
+        self.name, self.then, self.now = name, then, now
+        old, new = then.settings, now.settings
+        self._changes = {
+            name: f"--{name.replace('_', '-')} was {old[name]} and is now {value}"
+            for name, value in new.items()
+            if old.get(name, value) != value and not matches(name, (*WITHOUT_EFFECT, *BY_CONTENT))
+        }
+
+    @property
+    def tunings(self) -> list[str]:
+        return list(self._changes.values())
+
+    def check_weights_fit(self) -> None:
+        sizes = ["arch", *filter(defines_weights, section_of(self.now.config, "model"))]
+        differences = [self._changes[name] for name in sizes if name in self._changes]
+        old = self.then.record.checksums
+        for name, (flag, path) in starting_files(self.now.config).items():
+            if name != "initial_weights" and self.now.record.checksums.get(name) not in (
+                None,
+                old.get(name, ""),
+            ):
+                differences.append(f"its own embeddings would replace those in {flag} {path}")
+        cure = "Leave such flags out, and give features like those that it was trained with."
+        self._refuse([*differences, *self._feature_differences()], cure)
 
     def check_same_experiment(self) -> None:
+        old, new = self.then.record, self.now.record
+        differences = [change for name, change in self._changes.items() if not self._tunable(name)]
+        differences += [*self._feature_differences(), *self._start_differences()]
+        differences += [problem for name, problem in CONTENTS.items() if self._content_differs(name)]
+        if old.masking != new.masking:
+            differences.append("--mask-source hides other words")
         cure = "For a new experiment, use another --save-dir. To resume, give the same settings and files."
-        self.refuse(self._experiment_differences(), cure)
+        self._refuse(differences, cure)
 
-    def refuse(self, differences: Iterator[str], cure: str) -> None:
-        if found := list(differences):
-            raise InputError(f"{self.path} belongs to another experiment: {'; '.join(found)}. {cure}")
-
-    def warn_of_changes(self) -> None:
-        for section, names in TUNABLE.items():
-            for change in self._changes(section, names or [n for n in self.now[section] if n != "_name"]):
-                logger.warning(f"Resuming {self.path} with other settings: {change}.")
-
-    def model_differences(self) -> Iterator[str]:
-        """What keeps the weights from fitting."""
-        free = (
-            *(TUNABLE["model"] or ()),
-            *(f"{s}_{n}" for s in SIDES for n in ("embed_path", "freeze_embed")),
+    def _tunable(self, name: str) -> bool:
+        saving = self.now.config["checkpoint"]
+        if saving["reset_lr_scheduler"] and name in (
+            "lr_scheduler",
+            *section_of(self.now.config, "lr_scheduler"),
+        ):
+            return name != "maximize_best_checkpoint_metric"
+        return matches(name, TUNABLE) and not (
+            saving["best_checkpoint_metric"] == "loss" and matches(name, IN_THE_LOSS)
         )
-        yield from self._changes("model", [name for name in self.now["model"] if name not in free])
-        old, new = self.record.features, self.new.features
+
+    def _content_differs(self, name: str) -> bool:
+        """A file that is gone has no checksum, and is not needed."""
+        old, new = (experiment.record.checksums.get(name) for experiment in (self.then, self.now))
+        return bool(old and new and old != new)
+
+    def _feature_differences(self) -> Iterator[str]:
+        old, new = self.then.record.features, self.now.record.features
         if old and new and old.kind == new.kind:
             if old.shape != new.shape:
                 yield f"its features were of size {list(old.shape)}, and these are {list(new.shape)}"
             if old.origin.conflicts_with(new.origin):
                 yield f"its features came from {old.origin}, and these from {new.origin}"
 
-    def _experiment_differences(self) -> Iterator[str]:
-        yield from self.model_differences()
-        yield from self._changes("common", ["seed"])
-        yield from self._changes("checkpoint", ["best_checkpoint_metric", "maximize_best_checkpoint_metric"])
-        yield from self._changes("model", [f"{side}_freeze_embed" for side in SIDES])
-        for section in ("criterion", "optimizer", "lr_scheduler"):
-            old, new = (_name_of(config.get(section)) for config in (self.then, self.now))
-            if (
-                old
-                and old != new
-                and not (section == "lr_scheduler" and self.now["checkpoint"]["reset_lr_scheduler"])
-            ):
-                yield f"{_flag(section)} was {old} and is now {new}"
-        if self.record.masking != self.new.masking:
-            yield "--mask-source hides other words"
-        if self.record.checksums.get("training_data") != self.new.checksums.get("training_data"):
-            yield "the training sentences differ"
-        for side in SIDES:
-            yield from self._embedding_differences(side)
+    def _start_differences(self) -> Iterator[str]:
+        old, new = starting_files(self.then.config), starting_files(self.now.config)
+        for name in {**old, **new}:
+            what, given = name.partition("_")[2], " ".join(new.get(name) or old[name])
+            if name == "initial_weights" and name not in new and restored_file(self.now.config):
+                continue  # fairseq takes only one checkpoint to start from
+            if name not in new:
+                yield f"it started from the {what} in {given}, which is now left out"
+            elif name not in old:
+                yield f"it started from random {what}, not from {given}"
+            elif self._content_differs(name):
+                yield f"the {what} in {given} are not those that it started from"
 
-    def _embedding_differences(self, side: str) -> Iterator[str]:
-        flag = f"--{side}-embed-path"
-        had_path, path = (config["model"][f"{side}_embed_path"] for config in (self.then, self.now))
-        old, new = (record.checksums.get(f"{side}_embeddings") for record in (self.record, self.new))
-        if had_path and not path:
-            yield f"it started from the embeddings in {flag} {had_path}, which is now left out"
-        elif path and not had_path:
-            yield f"it started from random embeddings, not from {flag} {path}"
-        elif new and old != new:  # a file that is gone has no checksum, and is not needed
-            yield f"the embeddings in {flag} {path} are not those that it started from"
-
-    def _changes(self, section: str, names: Any) -> Iterator[str]:
-        then, now = self.then.get(section), self.now[section]
-        if isinstance(then, dict) and isinstance(now, dict):
-            for name in names:
-                if name in then and name in now and then[name] != now[name]:
-                    yield f"{_flag(name)} was {then[name]} and is now {now[name]}"
-
-
-def _name_of(section: Any) -> str | None:
-    return section.get("_name") if isinstance(section, dict) else getattr(section, "_name", None)
+    def _refuse(self, differences: list[str], cure: str) -> None:
+        if differences:
+            raise InputError(f"{self.name} belongs to another experiment: {'; '.join(differences)}. {cure}")

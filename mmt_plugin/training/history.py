@@ -1,19 +1,20 @@
 """The validation history, from which a resumed run gets its learning rate and its stop."""
 
-import logging
 import math
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from mmt_plugin.compat.training_loop import replay_plateau, restore_patience
 from mmt_plugin.files import write_json
 
-logger = logging.getLogger(__name__)
-
-HISTORY_FILE = "history.json"
 FORMAT_VERSION = 1
 SCORES = ("loss", "nll_loss", "visual_loss", "ppl", "bleu")
+
+
+class Ending(NamedTuple):
+    reason: str
+    passed: bool  # a run with the present limits would have stopped earlier
 
 
 class History:
@@ -24,25 +25,34 @@ class History:
         self.cfg = trainer.cfg.checkpoint
         self.metric: str = self.cfg.best_checkpoint_metric
 
-    def resume(self) -> bool:
-        """Bring the learning rate and the patience to where they were. Returns whether training is over."""
-        best, since = self._best()
-        restore_patience(best, since)
+    def resume(self) -> None:
+        """Bring the learning rate and the patience to where they were."""
+        restore_patience(*self._best(self.entries))
         if self.entries:
             self.write()
         if self.entries and not self.cfg.reset_lr_scheduler:
             ends = (entry for entry in self.entries if entry["end_of_epoch"])
             replay_plateau(self.trainer, ((end["epoch"], end["updates"], end[self.metric]) for end in ends))
-        if 0 < self.cfg.patience <= since:
-            reason = (
-                f"{self.metric} has not improved for {since} validations (--patience {self.cfg.patience})"
-            )
-        elif 0 < self.trainer.cfg.optimization.max_update <= self.trainer.get_num_updates():
-            reason = f"it has made {self.trainer.get_num_updates()} updates (--max-update)"
-        else:
-            return False
-        logger.info(f"The run in {self.cfg.save_dir} is finished: {reason}.")
-        return True
+
+    def ending(self, batches: Any) -> Ending | None:
+        """Why training is over, if it is. batches: fairseq's epoch iterator."""
+        limits, updates = self.trainer.cfg.optimization, self.trainer.get_num_updates()
+        epochs, since = batches.next_epoch_idx - 1, self._best(self.entries)[1]
+        patience, max_epoch = max(self.cfg.patience, 0) or math.inf, limits.max_epoch or math.inf
+        max_update, max_hours = limits.max_update or math.inf, limits.stop_time_hours or math.inf
+        reached = {
+            f"{self.metric} has not improved for {since} validations (--patience {patience})": since
+            >= patience,
+            f"it has made {updates} updates (--max-update {max_update})": updates >= max_update,
+            f"it has trained for {epochs} epochs (--max-epoch {max_epoch})": epochs >= max_epoch,
+            "its learning rate is down to --stop-min-lr": self.trainer.get_lr() <= limits.stop_min_lr,
+            "it has used up --stop-time-hours": self.trainer.cumulative_training_time() > 3600 * max_hours,
+        }
+        if not any(reached.values()):
+            return None
+        lost_patience = any(self._best(self.entries[:end])[1] >= patience for end in range(len(self.entries)))
+        passed = updates > max_update or epochs > max_epoch or lost_patience
+        return Ending(" and ".join(filter(reached.get, reached)), passed)
 
     def add(self, epoch: int, end_of_epoch: bool, stats: Mapping[str, Any]) -> None:
         """Note one validation."""
@@ -57,11 +67,11 @@ class History:
                 {k: v if math.isfinite(v) else None for k, v in entry.items()} for entry in self.entries
             ]
             content = {"format_version": FORMAT_VERSION, "metric": self.metric, "validations": validations}
-            write_json(Path(self.cfg.save_dir) / HISTORY_FILE, content)
+            write_json(Path(self.cfg.save_dir, f"history{self.cfg.checkpoint_suffix or ''}.json"), content)
 
-    def _best(self) -> tuple[float | None, int]:
+    def _best(self, entries: list[dict[str, Any]]) -> tuple[float | None, int]:
         """The best score, and the number of validations after the first that reached it."""
-        scores = [entry[self.metric] for entry in self.entries]
+        scores = [entry[self.metric] for entry in entries]
         if not scores:
             return None, 0
         best = max(scores) if self.cfg.maximize_best_checkpoint_metric else min(scores)

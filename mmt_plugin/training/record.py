@@ -9,8 +9,10 @@ from fairseq.data import Dictionary
 from mmt_plugin.errors import InputError
 from mmt_plugin.features.store import FeatureFile, Origin
 from mmt_plugin.files import PathLike
+from mmt_plugin.text.length import LengthLimit
 from mmt_plugin.text.masking import Masking
 from mmt_plugin.text.preprocessing import Preprocessing
+from mmt_plugin.text.subwords import detect_subwords
 
 FORMAT_VERSION = 1
 
@@ -50,10 +52,17 @@ class Record:
     features: FeatureSpec | None = None
     preprocessing: Preprocessing | None = None
     masking: Masking | None = None
-    # SHA-256 of "training_data", and of "encoder_embeddings" and "decoder_embeddings" if files were given.
+    # SHA-256 of the text and the pictures of training and validation, and of the files that it started from.
     checksums: dict[str, str] = field(default_factory=dict)
     # One entry a validation: epoch, end_of_epoch, updates, lr and the logged scores.
     history: list[dict[str, Any]] = field(default_factory=list)
+    length_limit: LengthLimit = field(default_factory=LengthLimit)
+
+    @property
+    def subword_kind(self) -> str | None:
+        """That of the target side: None, "subword_nmt" or "sentencepiece"."""
+        stated = self.preprocessing.subword_kind if self.preprocessing else None
+        return stated or detect_subwords(self.target_dictionary.symbols)
 
     def to_plain(self) -> dict[str, Any]:
         return {
@@ -67,6 +76,7 @@ class Record:
             "masking": self.masking.to_plain() if self.masking else None,
             "checksums": dict(self.checksums),
             "history": list(self.history),
+            "length_limit": asdict(self.length_limit),
         }
 
     @classmethod
@@ -89,6 +99,7 @@ class Record:
             Masking.from_plain(plain["masking"]) if plain["masking"] else None,
             dict(plain["checksums"]),
             list(plain["history"]),
+            LengthLimit(**plain.get("length_limit", {})),
         )
 
     def check_dictionaries(

@@ -8,6 +8,7 @@ import torch
 from fairseq.data import Dictionary
 
 from tests.forked import refusal, run
+from tests.inference.checkpoints import edited
 from tests.models.literal import Literal
 from tests.toy import ARCHITECTURES, LINES, write_features
 
@@ -206,6 +207,7 @@ def test_other_dictionaries_are_refused(toy, trained, tmp_path):
         (["--replace-unk"], "--replace-unknown"),
         (["--max-source-positions", 4], "over the limit"),
         (["--max-tokens", 3], "--max-tokens"),
+        (["--mask-source", "colors"], "hides no word"),
     ],
 )
 def test_wrong_flags_are_refused(toy, trained, flags, expected):
@@ -223,7 +225,11 @@ class Trap:
 def test_files_that_are_no_checkpoints_are_refused_and_not_unpickled(toy, trained, tmp_path):
     torch.save({"model": Trap(tmp_path / "sprung")}, tmp_path / "pickled.pt")
     (tmp_path / "cut.pt").write_bytes(trained("nmt_gru").read_bytes()[:5000])
+    zeroed = bytearray(trained("nmt_gru").read_bytes())
+    zeroed[len(zeroed) // 2 : len(zeroed) // 2 + 64] = bytes(64)
+    (tmp_path / "zeroed.pt").write_bytes(zeroed)
     for name, expected in (
+        ("zeroed.pt", "damaged"),
         ("pickled.pt", "plain data"),
         ("cut.pt", "damaged"),
         ("absent.pt", "no such file"),
@@ -231,3 +237,34 @@ def test_files_that_are_no_checkpoints_are_refused_and_not_unpickled(toy, traine
         message = refusal("generate", toy.data, "--path", tmp_path / name)
         assert name in message and expected in message
     assert not (tmp_path / "sprung").exists()
+
+
+@pytest.mark.parametrize(
+    ("stored", "ratio", "offset"), [(None, 2, 10), ({"ratio": 3.5, "offset": 1}, 3.5, 1)]
+)
+def test_a_model_that_never_ends_gets_one_limit_in_every_program(
+    toy, trained, tmp_path, stored, ratio, offset
+):
+    from mmt_plugin import load
+
+    def never_end(state):
+        state["model"]["decoder.output_bias"][2] = -50
+        del state["task_state"]["length_limit"]
+        state["task_state"] |= {"length_limit": stored} if stored else {}
+
+    checkpoint, sources = edited(trained("nmt_gru"), tmp_path / "a.pt", never_end), toy.text("test", "en")
+    expected = [int(ratio * len(line.split()) + offset) for line in sources]
+    for flags in (["--beam", 1], ["--beam", 3, "--print-alignment"], ["--beam", 2, "--sampling"]):
+        assert [len(line.split()) for line in generate(toy, checkpoint, *flags).translations] == expected
+    assert [
+        len(found.tokens) for found in load(checkpoint, pretokenized=True).translate_all(sources)
+    ] == expected
+
+
+def test_an_ensemble_of_a_masked_and_a_plain_model_is_refused(toy, trained, tmp_path):
+    mask = {"format_version": 1, "spec": "after:1", "words": [], "keep": 1}
+    masked = edited(
+        trained("nmt_gru"), tmp_path / "a.pt", lambda state: state["task_state"].update(masking=mask)
+    )
+    for path in (f"{masked}:{trained('nmt_gru')}", f"{trained('nmt_gru')}:{masked}"):
+        assert "another --mask-source" in refusal("generate", toy.data, "--path", path)

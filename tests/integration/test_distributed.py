@@ -46,15 +46,21 @@ def on_two_processes(*flags):
         return list(pool.map(process, range(2)))
 
 
-@pytest.mark.parametrize("arch", ["imagination_gru", "vagnet_gru"])
-def test_two_processes_train_one_model_though_one_sees_no_picture(toy, tmp_path, arch):
+@pytest.mark.parametrize(
+    ("arch", "more"),
+    [
+        ("imagination_gru", ["--ddp-backend", "legacy_ddp"]),
+        ("vagnet_gru", ["--ddp-backend", "legacy_ddp", "--criterion", "label_smoothed_cross_entropy"]),
+    ],
+)
+def test_two_processes_train_one_model_though_one_sees_no_picture(toy, tmp_path, arch, more):
     toy = toy.copy(tmp_path / "toy")
     with h5py.File(toy.data / "train.features.h5", "r+") as file:
         # Batches follow the source's length, so the shortest lines fill one.
         file["rows"][file["lengths"][()] == 2] = -1
     # 5 batches, so one process gets a filler in each epoch.
     flags = [toy.data, "--arch", arch, *SMALL, "--batch-size", 20, "--allow-missing-images", "--lr", 0.02]
-    flags += ["--ddp-backend", "legacy_ddp", "--save-dir", tmp_path, "--eval-bleu-args", '{"max_len_b": 6}']
+    flags += [*more, "--save-dir", tmp_path]
     first, second = on_two_processes(*flags, "--max-epoch", 2)
     more_first, more_second = on_two_processes(*flags, "--max-epoch", 4)
     first, second = first + more_first, second + more_second

@@ -1,10 +1,14 @@
 import json
 import shutil
+import time
+from concurrent.futures import ThreadPoolExecutor
 
+import h5py
 import pytest
 import torch
 
 from tests.forked import refusal, run
+from tests.inference.checkpoints import with_preprocessing
 from tests.toy import EXTRAS, NOUNS, SMALL, write_vectors
 
 # A rate so high that the validation loss soon stops falling.
@@ -20,7 +24,7 @@ KILL_WHILE_COPYING = """
 import os, shutil
 copy = shutil.copyfile
 def half(source, target):
-    if os.path.exists(os.path.join(os.path.dirname(target), "checkpoint_last.pt")):
+    if os.path.exists("checkpoint_last.pt"):
         open(target, "wb").write(b"half")
         os.kill(os.getpid(), 9)
     copy(source, target)
@@ -115,10 +119,13 @@ def test_a_finished_run_stays_finished_until_its_limit_is_raised(finished, tmp_p
     assert (
         "is finished" in run("train", *flags, "--patience", 9, "--max-update", updates, cwd=tmp_path).output
     )
+    assert "--dropout was 0.3" in refusal("train", *flags, "--dropout", 0.1, cwd=tmp_path)
+    assert "past that limit" in refusal("train", *flags, "--max-epoch", 2, cwd=tmp_path)
     assert (tmp_path / "checkpoint_last.pt").read_bytes() == before
-    result = run(
-        "train", *flags, "--patience", 9, "--max-update", updates + 1, "--dropout", 0.1, cwd=tmp_path
-    )
+    changes = ["--dropout", 0.1, "--weight-decay", 0.1, "--adam-betas", "(0.5, 0.6)"]
+    result = run("train", *flags, "--patience", 9, "--max-update", updates + 1, *changes, cwd=tmp_path)
+    (used,) = torch.load(tmp_path / "checkpoint_last.pt")["last_optimizer_state"]["param_groups"]
+    assert (used["weight_decay"], used["betas"]) == (0.1, (0.5, 0.6))
     assert "--dropout was 0.3 and is now 0.1" in result.output
     assert outcome(tmp_path)[0][-1]["updates"] == updates + 1
 
@@ -135,6 +142,10 @@ def test_a_finished_run_stays_finished_until_its_limit_is_raised(finished, tmp_p
         (["--mask-source", "after:1"], "--mask-source"),
         (["--train-subset", "test"], "training sentences differ"),
         (["--optimizer", "adam"], "--optimizer was fused_adamw"),
+        (["--sentence-avg", "--lr-shrink", 0.9], "--sentence-avg was False and is now True; --lr-shrink was"),
+        (["--label-smoothing", 0.1, "--patience", 9], "--label-smoothing was"),  # the loss picks the best
+        (["--reset-optimizer"], "--reset-optimizer would start a new run"),
+        (["--finetune-from-model", "checkpoint_best.pt"], "random weights"),
     ],
 )
 def test_a_second_experiment_in_a_used_folder_is_refused(finished, tmp_path, change, expected):
@@ -145,23 +156,69 @@ def test_a_second_experiment_in_a_used_folder_is_refused(finished, tmp_path, cha
     assert expected in message and "another --save-dir" in message
 
 
-def test_a_folder_with_only_a_best_checkpoint_is_used_too(finished, tmp_path):
+def test_other_validation_text_and_other_pictures_are_refused_but_moved_files_are_not(
+    toy, finished, tmp_path
+):
+    folder, (_, *flags) = finished
+    shutil.copytree(folder, tmp_path, dirs_exist_ok=True)
+    data = toy.copy(tmp_path / "toy").data
+    assert "is finished" in run("train", data, *flags, "--log-interval", 7, cwd=tmp_path).output
+    for path in data.glob("test.*"):
+        shutil.copy(path, data / path.name.replace("test", "valid"))
+    with h5py.File(data / "train.features.h5", "r+") as file:
+        file["rows"][40:42] = file["rows"][40:42][::-1]
+    message = refusal("train", data, *flags, "--patience", 9, cwd=tmp_path)
+    assert "validation sentences differ" in message and "training pictures or their order differ" in message
+
+
+def test_without_the_last_checkpoint_a_run_goes_on_from_the_best(finished, tmp_path):
     folder, flags = finished
-    for name in ("checkpoint_best.pt", "en.vec"):
-        shutil.copy(folder / name, tmp_path)
+    shutil.copy(folder / "checkpoint_best.pt", tmp_path)
     assert "--seed was 1" in refusal("train", *flags, "--seed", 2, cwd=tmp_path)
+    assert "Loaded checkpoint" in run("train", *flags, cwd=tmp_path).output
+    assert outcome(tmp_path)[0] == outcome(folder)[0]
+    torch.testing.assert_close(outcome(tmp_path)[1], outcome(folder)[1], atol=0, rtol=0)
 
 
-def test_fine_tuning_starts_a_new_history_and_resumes(toy, finished, tmp_path):
-    start = ["--finetune-from-model", finished[0] / "checkpoint_best.pt", "--seed", 7, "--save-dir", tmp_path]
-    for epochs in (1, 2):
-        run("train", toy.data, *FLAGS, *start, "--max-epoch", epochs)
+def test_a_folder_that_is_being_trained_into_is_refused(toy, tmp_path):
+    waits = f"""
+import fairseq.trainer, os, time
+def wait(*_):
+    open("{tmp_path}/started", "w")
+    while not os.path.exists("{tmp_path}/over"): time.sleep(0.05)
+    os.kill(os.getpid(), 9)
+fairseq.trainer.Trainer.train_step = wait
+"""
+    flags = [toy.data, *SMALL, "--save-dir", tmp_path, "--max-update", 1]
+    with ThreadPoolExecutor() as pool:
+        first = pool.submit(run, "train", *flags, "--arch", "nmt_gru", prelude=waits, check=False)
+        while not ((tmp_path / "started").exists() or first.done()):
+            time.sleep(0.05)
+        try:
+            assert "Another run" in refusal("train", *flags, "--arch", "vagnet_gru")
+        finally:
+            (tmp_path / "over").touch()
+    run("train", *flags, "--arch", "vagnet_gru")  # a killed run leaves no lock behind
+
+
+def test_fine_tuning_inherits_sizes_and_preprocessing_starts_a_new_history_and_resumes(
+    toy, finished, tmp_path
+):
+    parent = with_preprocessing(finished[0] / "checkpoint_best.pt", tmp_path / "parent.pt", tokenizer="none")
+    flags = [toy.data, "--arch", "vagnet_gru", "--finetune-from-model", parent, "--save-dir", tmp_path]
+    assert "--attention-dim was 11" in refusal("train", *flags, "--attention-dim", 5)
+    run("train", *flags, "--max-epoch", 1)
+    parent.unlink()
+    run("train", *flags, "--max-epoch", 2)
     assert [entry["epoch"] for entry in outcome(tmp_path)[0]] == [1, 2]
+    state = torch.load(tmp_path / "checkpoint_last.pt")
+    assert state["task_state"]["preprocessing"]["tokenizer"] == "none"
+    assert state["cfg"]["model"]["attention_dim"] == 11
 
 
 def test_a_full_disk_leaves_no_broken_checkpoint(toy, tmp_path):
     flags = [toy.data, *FLAGS, "--save-dir", tmp_path]
     run("train", *flags, "--max-epoch", 1)
     before = {path.name: path.read_bytes() for path in tmp_path.iterdir()}
-    assert "no room for a checkpoint" in refusal("train", *flags, "--max-epoch", 2, prelude=FULL_DISK)
+    assert "Free some space" in refusal("train", *flags, "--max-epoch", 2, prelude=FULL_DISK)
     assert {path.name: path.read_bytes() for path in tmp_path.iterdir()} == before

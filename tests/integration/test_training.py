@@ -11,7 +11,7 @@ import torch
 from tests.forked import PLUGIN, refusal, run
 from tests.toy import COLOURS, EXTRAS, LINES, NOUNS, SMALL, Toy, binarise, write_features, write_vectors
 
-QUICK = ["--lr", 0.03, "--dropout", 0, "--cpu-precision", "fp32", "--eval-bleu-args", '{"max_len_b": 12}']
+QUICK = ["--lr", 0.03, "--dropout", 0, "--cpu-precision", "fp32"]
 
 
 def train(data, folder, *flags, arch="nmt_gru", **options):
@@ -144,7 +144,7 @@ def test_fairseqs_own_criterion_optimiser_and_schedule(toy, tmp_path):
     result = train(
         toy.data, tmp_path, *flags.split(), "--max-epoch", 2, "--keep-last-epochs", 1, arch="vagnet_gru"
     )
-    assert "leaves out the visual loss" in result.output
+    assert "visual_loss" in result.output and "WARNING" not in result.output
     assert history(tmp_path)[1]["loss"] < history(tmp_path)[0]["loss"]
     assert [path.name for path in tmp_path.glob("checkpoint?.pt")] == ["checkpoint2.pt"]
 
@@ -197,6 +197,9 @@ def test_a_stock_architecture_is_as_without_the_plugin(toy, tmp_path):
         (["--bf16"], "--cpu-precision bf16"),
         (["--fp16", "--cpu"], "needs a GPU"),
         (["--num-batch-buckets", 2], "--num-batch-buckets"),
+        (["--criterion", "nat_loss"], "--visual-loss-weight 0"),
+        (["--mask-source", "colors"], "hides no word"),
+        (["--distributed-world-size", 2, "--cpu"], "needs as many GPUs"),
         (["--best-checkpoint-metric", "meteor"], "Use one of bleu"),
         (["--dropout", 1], "--dropout"),
         (["--arch", "lstm", "--task", "multimodal_translation"], "Leave --task out"),
@@ -227,7 +230,83 @@ def test_a_nan_in_the_training_features_names_its_row(toy, tmp_path):
 def test_fairseq_validate_gives_the_logged_scores_also_on_the_training_split(toy, tmp_path):
     train(toy.data, tmp_path, "--max-epoch", 2, "--valid-subset", "train", arch="doubly_attentive_gru")
     assert [entry["epoch"] for entry in history(tmp_path)] == [1, 2]
-    flags = ["--path", tmp_path / "checkpoint_last.pt", "--valid-subset", "train", "--batch-size", 5]
-    result = run("validate", toy.data, "--task", "multimodal_translation", *flags)
+    result = run("validate", toy.data, "--path", tmp_path / "checkpoint_last.pt", "--valid-subset", "train")
+    assert float(re.findall(r"bleu ([\d.]+)", result.output)[-1]) == history(tmp_path)[-1]["bleu"]
     loss = float(re.findall(r"nll_loss ([\d.]+)", result.output)[-1])
     assert loss == pytest.approx(history(tmp_path)[-1]["nll_loss"], abs=2e-4)
+
+
+def test_fairseqs_criterion_trains_the_visual_loss_as_ours_does(toy, tmp_path):
+    flags = ["--max-update", 3, "--visual-loss-weight", 5, "--lr", 0.001]
+    train(toy.data, tmp_path / "ours", *flags, arch="vagnet_gru")
+    train(
+        toy.data, tmp_path / "stock", *flags, "--criterion", "label_smoothed_cross_entropy", arch="vagnet_gru"
+    )
+    ours, stock = (last(tmp_path / name)["model"] for name in ("ours", "stock"))
+    torch.testing.assert_close(stock, ours, atol=1e-4, rtol=0)
+    expected = history(tmp_path / "ours")[0]["visual_loss"]
+    assert history(tmp_path / "stock")[0]["visual_loss"] == pytest.approx(expected, abs=2e-4)
+
+
+def rewritten(toy, folder, source=str, target=str):
+    """The toy's text with each line changed, binarised."""
+    for split in LINES:
+        for language, change in (("en", source), ("de", target)):
+            lines = map(change, toy.text(split, language))
+            (folder / f"{split}.{language}").write_text("\n".join(lines) + "\n")
+    binarise(folder, folder / "data-bin")
+    return folder / "data-bin"
+
+
+JAPANESE = {
+    "hund": "小さな 犬が",
+    "katze": "白い 猫が",
+    "boot": "大きな 船が",
+    "haus": "古い 家が",
+    "baum": "高い 木が",
+}
+
+
+@pytest.mark.parametrize(
+    "target",
+    [lambda line: f"▁{JAPANESE[line.split()[0]]} 海辺で 静かに 待って いる 。", lambda line: line.split()[0]],
+    ids=["without spaces", "one word"],
+)
+def test_validation_bleu_moves_whatever_the_targets_are_like(toy, tmp_path, target):
+    train(rewritten(toy, tmp_path, target=target), tmp_path, "--max-epoch", 8, "--validate-interval", 8)
+    assert history(tmp_path)[-1]["bleu"] > 60
+
+
+def test_long_targets_are_not_cut(toy, tmp_path):
+    data = rewritten(toy, tmp_path, target=lambda line: " ".join(f"w{n}" for n in range(30)))
+    train(data, tmp_path, "--max-epoch", 6, "--validate-interval", 6)
+    assert history(tmp_path)[-1]["bleu"] == 100
+    translations = run("generate", data, "--path", tmp_path / "checkpoint_last.pt", "--beam", 1).translations
+    assert {len(line.split()) for line in translations} == {30}
+
+
+def test_a_hidden_word_is_one_unknown_however_many_subwords_it_has(toy, tmp_path, mmt):
+    data = rewritten(toy, tmp_path, source=lambda line: re.sub(r"(\w)(?=\w)", r"\1@@ ", line))
+    train(data, tmp_path, "--mask-source", "after:1", "--max-update", 1)
+    checkpoint = tmp_path / "checkpoint_last.pt"
+    expected = [["a" + " <unk>" * line.count(" ")] for line in toy.text("test", "en")]
+    assert run("generate", data, "--path", checkpoint, "--beam", 1).lines("S") == expected
+    flags = ["--pretokenized", "--json", "--replace-unknown"]
+    result = mmt("translate", "--checkpoint", checkpoint, *flags, "a d@@ o@@ g h@@ e@@ r@@ e")
+    assert json.loads(result.stdout)["translations"][0]["source_tokens"] == ["a", "dog", "here"]
+
+
+def test_a_preprocessing_record_that_contradicts_the_text_is_refused(toy, tmp_path):
+    data = rewritten(toy, tmp_path, source=lambda line: f"{line.capitalize()} today's walk.")
+    (data / "preprocessing.json").write_text("{}")
+    message = refusal("train", data, "--arch", "nmt_gru", *SMALL)
+    for part in ('"lowercase" must be false', '"tokenizer" must be "none"', '"escape" must be false'):
+        assert part in message
+
+
+def test_ctrl_c_is_one_message(toy, tmp_path):
+    prelude = "import signal, fairseq.trainer as t; t.Trainer.train_step = lambda *_: signal.raise_signal(2)"
+    prelude += "; signal.signal(2, signal.default_int_handler)"
+    result = train(toy.data, tmp_path, prelude=prelude, check=False)
+    assert (result.status, result.stderr.strip()[-12:]) == (130, "Interrupted.")
+    assert "Traceback" not in result.output

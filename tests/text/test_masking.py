@@ -65,3 +65,14 @@ def test_a_list_that_would_hide_nothing_is_refused(tmp_path, content, message):
 def test_a_later_format_is_refused():
     with pytest.raises(InputError, match="Upgrade"):
         Masking.from_plain({"format_version": 2})
+
+
+def test_subwords_after_a_words_first_are_dropped_unless_the_model_was_trained_with_them():
+    masking, tokens = Masking.parse("colors"), "▁a ▁gr e y , ▁ red ▁red ▁c ar".split()
+    assert [token for token, gone in zip(tokens, masking.dropped(tokens), strict=True) if gone] == [
+        "e",
+        "y",
+        "red",
+    ]
+    earlier = {key: value for key, value in masking.to_plain().items() if key != "per_word"}
+    assert not any(Masking.from_plain(earlier).dropped(tokens))

@@ -1,6 +1,5 @@
 import io
 import json
-import sys
 
 import pytest
 
@@ -92,12 +91,6 @@ def test_sentencepiece_works_from_a_checkpoint_alone(tmp_path):
 def test_a_damaged_sentencepiece_model_is_named():
     with pytest.raises(InputError, match="damaged"):
         Tokenizer(Preprocessing(subwords=SubwordModel("sentencepiece", b"\n\xff\xff")))
-
-
-def test_a_missing_extra_is_named(monkeypatch):
-    monkeypatch.setitem(sys.modules, "subword_nmt.apply_bpe", None)
-    with pytest.raises(InputError, match="pip install subword-nmt"):
-        Tokenizer(Preprocessing(subwords=CODES))
 
 
 @pytest.mark.parametrize(

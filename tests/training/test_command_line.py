@@ -1,7 +1,14 @@
+import subprocess
+from argparse import Namespace
+
 import pytest
+import torch
 from fairseq import options
+from fairseq.dataclass.utils import convert_namespace_to_omegaconf
+from fairseq.distributed.utils import infer_init_method
 
 import mmt_plugin.models  # noqa: F401
+from mmt_plugin.errors import InputError
 from mmt_plugin.training import command_line
 
 
@@ -66,3 +73,17 @@ def test_a_stock_architecture_keeps_fairseqs_defaults():
         None,
         -1,
     )
+
+
+@pytest.mark.parametrize(("flags", "processes"), [("", 1), ("--distributed-world-size 2", 2)])
+def test_as_many_gpus_as_asked_in_a_slurm_job_with_four(monkeypatch, flags, processes):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 4)
+    monkeypatch.setattr(subprocess, "check_output", lambda _: b"node1")
+    for name, value in {"JOB_NODELIST": "node1", "NNODES": "1", "NTASKS": "1", "NODEID": "0"}.items():
+        monkeypatch.setenv(f"SLURM_{name}", value)
+    cfg = convert_namespace_to_omegaconf(Namespace(**parsed(f"--arch nmt_gru {flags}"))).distributed_training
+    infer_init_method(cfg)
+    assert cfg.distributed_world_size == processes
+    with pytest.raises(InputError, match="there are 4"):
+        parsed("--arch nmt_gru --distributed-world-size 5")

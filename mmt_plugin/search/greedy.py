@@ -4,18 +4,16 @@ from typing import Any
 
 import torch
 from fairseq.search import BeamSearch
-from fairseq.sequence_generator import SequenceGenerator
 from torch import Tensor
 
 from mmt_plugin.modules.kernels.best_word import row_max
-
-Hypotheses = list[list[dict[str, Tensor]]]
+from mmt_plugin.search.beam import Hypotheses, LimitedGenerator
 
 
 class GreedyGenerator:
     """Stands in front of a stock generator, follows its settings, and leaves forced prefixes to it."""
 
-    def __init__(self, stock: SequenceGenerator) -> None:
+    def __init__(self, stock: LimitedGenerator) -> None:
         self.stock, self.model = stock, stock.model.single_model
         self.eos, self.symbols_to_strip_from_output = stock.eos, stock.symbols_to_strip_from_output
 
@@ -23,7 +21,7 @@ class GreedyGenerator:
     def can_replace(stock: Any) -> bool:
         """Whether a generator does nothing but pick one of our models' likeliest words."""
         return (
-            type(stock) is SequenceGenerator
+            type(stock) is LimitedGenerator
             and type(stock.search) is BeamSearch
             and stock.beam_size == 1
             and stock.model.models_size == 1
@@ -39,21 +37,23 @@ class GreedyGenerator:
         if any(value is not None for value in options.values()):
             return self.stock.generate(models, sample, **options)
         # The hypotheses are made outside inference mode, since fairseq changes their scores in place.
-        return self._hypotheses(*map(torch.cat, zip(*self._search(sample["net_input"]), strict=True)))
+        return self._hypotheses(*map(torch.cat, zip(*self._search(sample), strict=True)))
 
     @torch.inference_mode()
-    def _search(self, inputs: dict[str, Tensor]) -> list[tuple[Tensor, ...]]:
+    def _search(self, sample: dict[str, Any]) -> list[tuple[Tensor, ...]]:
         """For each step: the sentences that are still running, their words, scores and attention."""
-        stock, decoder = self.stock, self.model.decoder
+        inputs, decoder = sample["net_input"], self.model.decoder
         search = decoder.start(self.model.encoder.forward_torchscript(inputs).source)
-        tokens = inputs["src_tokens"]
-        longest = min(int(stock.max_len_a * tokens.shape[1] + stock.max_len_b), stock.max_len - 1)
-        running = torch.arange(len(tokens), device=tokens.device)
+        limits = self.stock.limits(sample)
+        running = torch.arange(len(limits), device=inputs["src_tokens"].device)
+        last_steps, shortest = running.new_tensor(limits), min(limits)
         words = torch.full_like(running, self.eos)
         steps: list[tuple[Tensor, ...]] = []
-        for step in range(longest + 1):
+        for step in range(max(limits) + 1):
             logits, weights = decoder.step(search, words)
-            scores, words = self._choose(logits, step, longest)
+            scores, words = self._choose(
+                logits, step, last_steps[running] == step if step >= shortest else None
+            )
             steps.append((running, words, scores, weights["source"]))
             going_on = (words != self.eos).nonzero()[:, 0]
             if not len(going_on):
@@ -63,21 +63,22 @@ class GreedyGenerator:
                 search.reorder(going_on)
         return steps
 
-    def _choose(self, logits: Tensor, step: int, longest: int) -> tuple[Tensor, Tensor]:
-        """Each row's best word and its log-probability. logits: rows x V."""
+    def _choose(self, logits: Tensor, step: int, must_end: Tensor | None) -> tuple[Tensor, Tensor]:
+        """Each row's best word and its log-probability. logits: rows x V; must_end: rows."""
         stock = self.stock
         if stock.temperature != 1:
             logits = logits / stock.temperature
         logits = logits.float()
         scores = torch.log_softmax(logits, 1, out=logits if logits.is_cpu else None)
-        if step == longest:
-            return scores[:, self.eos], torch.full((len(scores),), self.eos, device=scores.device)
         scores[:, stock.pad] = -torch.inf
         if stock.unk_penalty:
             scores[:, stock.unk] -= stock.unk_penalty
         if step < stock.min_len:
             scores[:, self.eos] = -torch.inf
-        return row_max(scores)
+        best, words = row_max(scores)
+        if must_end is None:
+            return best, words
+        return torch.where(must_end, scores[:, self.eos], best), words.masked_fill(must_end, self.eos)
 
     def _hypotheses(self, sentences: Tensor, words: Tensor, scores: Tensor, weights: Tensor) -> Hypotheses:
         """Sort the steps' rows by sentence. sentences, words, scores: N; weights: N x S."""

@@ -1,0 +1,1 @@
+"""Greedy and beam search, with a length limit for each sentence."""

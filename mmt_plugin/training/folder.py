@@ -1,0 +1,98 @@
+"""A folder holds one run. It is locked in training, and a later command resumes that run or is refused."""
+
+import re
+from dataclasses import dataclass
+from multiprocessing.util import Finalize
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from mmt_plugin.compat.checkpoints import read_checkpoint
+from mmt_plugin.errors import InputError
+from mmt_plugin.training.experiment import Comparison, Experiment, restored_file, starting_files
+from mmt_plugin.training.record import Record
+
+NEW_FOLDER = "For a new experiment, use another --save-dir."
+
+
+@dataclass(frozen=True)
+class Start:
+    """The checkpoint that a run loads first. One that it does not resume gives only its weights."""
+
+    path: Path
+    comparison: Comparison
+    updates: int
+    best: float | None
+    resumes: bool
+
+
+def lock_folder(saving: dict[str, Any]) -> None:
+    """Keep other runs out of --save-dir until this process ends. saving: fairseq's checkpoint settings."""
+    path = Path(saving["save_dir"], f".training{saving['checkpoint_suffix'] or ''}.lock").absolute()
+    lock = FileLock(path)
+    try:
+        lock.acquire(blocking=False)
+    except Timeout:
+        raise InputError(f"Another run is training into {saving['save_dir']}. {NEW_FOLDER}") from None
+    # Unlike atexit, this also runs in the processes that fairseq starts for several GPUs.
+    Finalize(None, lambda _: path.unlink(missing_ok=True), args=(lock,), exitpriority=0)
+
+
+def find_start(now: Experiment) -> Start | None:
+    """Where a run starts, checked against it. In a folder with checkpoints, it is at the latest."""
+    saving = now.config["checkpoint"]
+    new_from = starting_files(now.config).get("initial_weights")
+    named = new_from[1] if new_from else restored_file(now.config)
+    if saving["finetune_from_model"] and saving["restore_file"] != "checkpoint_last.pt":
+        raise InputError("--finetune-from-model and --restore-file both name a start. Give one of them.")
+    own = [_read(path, now, resumes=True) for path in _checkpoints_in(saving)]
+    if not own:
+        return _read(Path(named), now, resumes=not new_from) if named else None
+    latest = max(own, key=lambda start: start.updates)
+    resets = [name for name in ("optimizer", "meters", "dataloader") if saving[f"reset_{name}"]]
+    if (resets and not new_from) or not latest.resumes:
+        cause = (
+            f"--reset-{resets[0]} would start" if resets else "It can't be resumed, and training would start"
+        )
+        raise InputError(f"{latest.path} holds a trained model. {cause} a new run over it. {NEW_FOLDER}")
+    if not named or new_from:
+        return latest
+    chosen = _read(Path(named), now, resumes=True)
+    if not chosen.path.parent.samefile(latest.path.parent):
+        return latest  # the run has moved here
+    if chosen.best != latest.best:
+        raise InputError(
+            f"Going on from {chosen.path} could replace a later and better checkpoint. {NEW_FOLDER}"
+        )
+    return chosen
+
+
+def _checkpoints_in(saving: dict[str, Any]) -> list[Path]:
+    """The last and the best checkpoint or, without the last, all. The last comes first."""
+    folder, suffix = Path(saving["save_dir"]), saving["checkpoint_suffix"] or ""
+    last, best = (folder / f"checkpoint_{name}{suffix}.pt" for name in ("last", "best"))
+    if last.exists():
+        return [last, best] if best.exists() else [last]
+    name = re.compile(rf"checkpoint(_best|[\d_]+|\.best_\w+_[-\d.]+){re.escape(suffix)}\.pt")
+    return [] if saving["no_save"] else sorted(p for p in folder.glob("*.pt") if name.fullmatch(p.name))
+
+
+def _read(path: Path, now: Experiment, resumes: bool) -> Start:
+    if not path.is_file():  # fairseq would silently start from random weights
+        raise InputError(f"{path}: no such checkpoint to start from. Check the path.")
+    state = read_checkpoint(path)
+    try:
+        record = Record.from_plain(state.get("task_state"), path)
+    except InputError as error:
+        raise InputError(f"{error} {NEW_FOLDER}") from None
+    dictionaries = now.record.source_dictionary, now.record.target_dictionary
+    record.check_dictionaries(*dictionaries, path, now.config["task"]["data"])
+    comparison = Comparison(path, Experiment(state["cfg"], record), now)
+    resumes = resumes and "checkpoint" in state["cfg"]  # an export has no settings of training
+    if resumes:
+        comparison.check_same_experiment()
+    else:
+        comparison.check_weights_fit()
+    updates = state["optimizer_history"][-1]["num_updates"]
+    return Start(path, comparison, updates, state["extra_state"].get("best"), resumes)

@@ -1,0 +1,62 @@
+"""One `fairseq-train` command: where it starts, what it takes over from there, and whether it is over."""
+
+import logging
+from pathlib import Path
+from typing import Any
+
+from omegaconf import DictConfig, OmegaConf
+
+from mmt_plugin.errors import InputError
+from mmt_plugin.files import sha256_of
+from mmt_plugin.training.experiment import Experiment, starting_files
+from mmt_plugin.training.folder import NEW_FOLDER, find_start, lock_folder
+from mmt_plugin.training.history import History
+from mmt_plugin.training.record import Record
+
+logger = logging.getLogger(__name__)
+
+
+class TrainingRun:
+    """Claims the run's folder, and completes `record` from the checkpoint that the run starts at."""
+
+    def __init__(self, cfg: DictConfig, record: Record) -> None:
+        self.cfg, self.record = cfg, record
+        config: Any = OmegaConf.to_container(cfg, resolve=True, enum_to_str=True)
+        if not cfg.checkpoint.no_save and not cfg.distributed_training.distributed_rank:
+            lock_folder(config["checkpoint"])
+        for name, (_, path) in starting_files(config).items():
+            if Path(path).is_file():  # resuming needs none of them
+                record.checksums[name] = sha256_of(path)
+        self.start = start = find_start(Experiment(config, record))
+        self.resumes_from = start.path if start and start.resumes else None
+        if start:
+            earlier = start.comparison.then.record
+            record.preprocessing = record.preprocessing or earlier.preprocessing
+            record.length_limit |= earlier.length_limit
+            if start.resumes:
+                record.masking = earlier.masking
+                record.history, record.checksums = earlier.history, earlier.checksums | record.checksums
+
+    def after_loading(self, trainer: Any, batches: Any) -> None:
+        """fairseq saves a task's state, and never loads it on resuming. batches: its epoch iterator."""
+        self.history = History(trainer, self.record.history)
+        self.history.resume()
+        if not (self.start and self.start.resumes):
+            return
+        changes = self.start.comparison.tunings
+        if not (ending := self.history.ending(batches)):
+            for change in changes:
+                logger.warning(f"Resuming {self.start.path} with other settings: {change}.")
+            return
+        folder = self.cfg.checkpoint.save_dir
+        if ending.passed or changes:
+            problem = "; ".join(changes) or "it went on past that limit"
+            raise InputError(
+                f"The run in {folder} is finished: {ending.reason}. Its checkpoints are not this command's "
+                f"result, since {problem}. {NEW_FOLDER} To train on, raise the limit."
+            )
+        logger.info(f"The run in {folder} is finished: {ending.reason}.")
+        raise SystemExit(0)  # fairseq's loop looks at its limits only after training some more
+
+    def after_saving(self) -> None:
+        self.history.write()
