@@ -41,8 +41,11 @@ class Result:
 @functools.cache
 def _context():
     context = multiprocessing.get_context("forkserver")
-    # Not the plugin: importing it is part of what is tested.
-    context.set_forkserver_preload(["fairseq_cli.train", "torch._dynamo", "h5py", "sacrebleu"])
+    # The server finds modules only by the environment.
+    os.environ["PYTHONPATH"] = os.pathsep.join(
+        filter(None, [str(PLUGIN.parent), os.environ.get("PYTHONPATH")])
+    )
+    context.set_forkserver_preload(["tests.warm"])
     return context
 
 

@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from fairseq import utils
 from fairseq.tasks.translation import TranslationTask
 from torch import Tensor
 
@@ -31,14 +32,14 @@ logger = logging.getLogger(__name__)
 
 
 class _QueuingDataset(MultimodalDataset):
-    """Leaves each batch's inputs in `queue`."""
+    """Leaves each whole batch in `queue`."""
 
-    queue: deque[dict[str, Tensor]]
+    queue: deque[dict[str, Any]]
 
     def collater(self, samples: list[dict[str, Any]], pad_to_length: Any = None) -> dict[str, Any]:
         batch = super().collater(samples, pad_to_length)
-        if batch and self.pictures is not None:
-            self.queue.append(batch["net_input"])
+        if batch:
+            self.queue.append(batch)
         return batch
 
     @property
@@ -57,7 +58,7 @@ class InteractiveTask(TranslationTask):
         read_input_as_other_files()
         self._lines_read = 0
         self._line_pictures: list[Path | None] = []
-        self._queue: deque[dict[str, Tensor]] = deque()
+        self._queue: deque[dict[str, Any]] = deque()
 
     def get_interactive_tokens_and_lengths(
         self, lines: list[str], encode_fn: Callable[[str], str]
@@ -111,10 +112,9 @@ class InteractiveTask(TranslationTask):
     ) -> Any:
         if self._queue:
             tokens = sample["net_input"]["src_tokens"]
-            inputs = {name: values.to(tokens.device) for name, values in self._queue.popleft().items()}
-            if not torch.equal(inputs["src_tokens"], tokens):
+            sample = utils.apply_to_sample(lambda values: values.to(tokens.device), self._queue.popleft())
+            if not torch.equal(sample["net_input"]["src_tokens"], tokens):
                 raise RuntimeError("batches were not decoded in the order in which they were collated")
-            sample = {**sample, "net_input": inputs}
         return super().inference_step(generator, models, sample, *args, **kwargs)
 
     @cached_property

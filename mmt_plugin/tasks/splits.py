@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from fairseq import utils
 from fairseq.data import ConcatDataset, Dictionary, LanguagePairDataset, indexed_dataset
 from fairseq.tasks.translation import load_langpair_dataset
