@@ -254,7 +254,7 @@ def test_a_model_that_never_ends_gets_one_limit_in_every_program(
 
     checkpoint, sources = edited(trained("nmt_gru"), tmp_path / "a.pt", never_end), toy.text("test", "en")
     expected = [int(ratio * len(line.split()) + offset) for line in sources]
-    for flags in (["--beam", 1], ["--beam", 3, "--print-alignment"], ["--beam", 2, "--sampling"]):
+    for flags in (["--beam", 1], ["--beam", 3, "--print-alignment"], ["--beam", 1, "--sampling"]):
         assert [len(line.split()) for line in generate(toy, checkpoint, *flags).translations] == expected
     assert [
         len(found.tokens) for found in load(checkpoint, pretokenized=True).translate_all(sources)

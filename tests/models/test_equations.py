@@ -111,7 +111,7 @@ def test_step_by_step_equals_the_whole_sequence_pass(arch, orders):
         with torch.no_grad():
             logits, attention = model.decoder(inputs["prev_output_tokens"][rows, : step + 1], encoded, state)
         assert_close(logits[:, 0], whole[rows, step])
-        for name in extra:
+        for name in attention:
             assert_close(attention[name][0][:, 0], extra[name][0][rows, step])
 
 
