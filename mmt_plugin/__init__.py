@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from mmt_plugin.files import PathLike
     from mmt_plugin.inference.translator import Translator
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 
 def load(checkpoint: "PathLike", **settings: Any) -> "Translator":
