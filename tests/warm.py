@@ -9,12 +9,13 @@ import gc
 import importlib
 import sys
 
+import fairseq_cli.train  # noqa: F401 (first, as it sets up logging)
 from fairseq import options
 from fairseq.dataclass.utils import convert_namespace_to_omegaconf
 from hydra.core.config_store import ConfigStore
 from hydra.core.override_parser.overrides_parser import OverridesParser
 
-for name in "fairseq_cli.train torch._dynamo h5py PIL.Image sacrebleu filelock regex".split():
+for name in "torch._dynamo h5py PIL.Image sacrebleu filelock regex".split():
     importlib.import_module(name)
 
 # Most of a tiny run's time would go to hydra, which copies all known configs and parses 300 overrides.

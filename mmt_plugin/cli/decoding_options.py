@@ -14,3 +14,4 @@ max_length = click.option(
 device = click.option(
     "--device", metavar="NAME", help="cpu, cuda or cuda:N.  [default: cuda if there is one]"
 )
+user_dir = click.option("--user-dir", metavar="DIR", help="The folder with the code of a model of your own.")

@@ -8,8 +8,8 @@ from mmt_plugin.cli import decoding_options, scoring_options
 from mmt_plugin.cli.output import print_json, print_table
 
 if TYPE_CHECKING:
-    from mmt_plugin.inference.findings import Findings
-    from mmt_plugin.inference.retrieval import Retrieval
+    from mmt_plugin.inference.probe.findings import Findings
+    from mmt_plugin.inference.probe.retrieval import Retrieval
 
 
 @click.command()
@@ -40,6 +40,7 @@ if TYPE_CHECKING:
 @click.option("--meteor", is_flag=True, help="Score with METEOR too; see `mmt install-meteor`.")
 @click.option("--meteor-jar", metavar="FILE", help="meteor-1.5.jar. It implies --meteor.")
 @decoding_options.device
+@decoding_options.user_dir
 @click.option("--json", "as_json", is_flag=True, help="Print JSON for programs.")
 def probe(data: str, checkpoint: str, as_json: bool, **settings: Any) -> None:
     """Find out whether a model uses the picture.
@@ -67,7 +68,7 @@ def probe(data: str, checkpoint: str, as_json: bool, **settings: Any) -> None:
 
 def _print_scores(findings: "Findings") -> None:
     from mmt_plugin.evaluation.metrics import METRIC_TITLES
-    from mmt_plugin.inference.findings import WHOLE_SOURCE, format_p
+    from mmt_plugin.inference.probe.findings import WHOLE_SOURCE, format_p
 
     header = [
         "source",

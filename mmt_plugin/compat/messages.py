@@ -42,7 +42,7 @@ def hide_input_tracebacks() -> None:
 
 def quieten_imports() -> None:
     """At the DEBUG level that fairseq-fixed sets, these libraries log pages as they are imported."""
-    for name in ("h5py", "numba", "PIL"):
+    for name in ("h5py", "hdf5plugin", "numba", "PIL"):
         logging.getLogger(name).setLevel(logging.INFO)
 
 

@@ -6,8 +6,8 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
+from mmt_plugin.data.dataset import MultimodalDataset
 from mmt_plugin.inference.decoding import Hypothesis, LoadedModel
-from mmt_plugin.tasks.dataset import MultimodalDataset
 
 Weights = NDArray[np.float32]
 

@@ -12,11 +12,11 @@ from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 from torch import Tensor
 
+from mmt_plugin.checkpoint.reading import Checkpoint
+from mmt_plugin.data.dataset import MultimodalDataset
+from mmt_plugin.data.pictures import Indices
 from mmt_plugin.errors import InputError
-from mmt_plugin.inference.checkpoint import Checkpoint
-from mmt_plugin.tasks.dataset import MultimodalDataset
 from mmt_plugin.tasks.multimodal_translation import TASK_NAME, MultimodalTranslationTask
-from mmt_plugin.tasks.pictures import Indices
 from mmt_plugin.text.subwords import join_subwords
 from mmt_plugin.training.command_line import LEARNT_LIMIT
 

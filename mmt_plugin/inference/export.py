@@ -10,10 +10,10 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from mmt_plugin.checkpoint.local_paths import record_without_paths, settings_without_paths
+from mmt_plugin.checkpoint.reading import Checkpoint
 from mmt_plugin.errors import InputError
 from mmt_plugin.files import PathLike, atomic_path, write_text
-from mmt_plugin.inference.checkpoint import Checkpoint
-from mmt_plugin.inference.local_paths import record_without_paths, settings_without_paths
 from mmt_plugin.overwriting import guard_inputs, protect, reserve_outputs
 from mmt_plugin.tasks.multimodal_translation import MultimodalTranslationTask
 

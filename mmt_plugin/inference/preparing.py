@@ -5,13 +5,13 @@ import unicodedata
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
+from mmt_plugin.checkpoint.record import Record
 from mmt_plugin.errors import InputError
 from mmt_plugin.files import PathLike
 from mmt_plugin.text.evidence import guess_preprocessing
 from mmt_plugin.text.preprocessing import FILE_NAME, TOKENIZERS, Preprocessing
 from mmt_plugin.text.subwords import CONTINUES, STARTS, detect_subwords
 from mmt_plugin.text.tokenizing import Tokenizer
-from mmt_plugin.training.record import Record
 
 logger = logging.getLogger(__name__)
 

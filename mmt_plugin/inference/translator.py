@@ -10,21 +10,20 @@ import numpy as np
 import torch
 from PIL import Image
 
+from mmt_plugin.checkpoint.reading import Checkpoint
+from mmt_plugin.data.dataset import MultimodalDataset
+from mmt_plugin.data.picture_files import ComputedPictures, FeatureMaker, Picture
+from mmt_plugin.data.pictures import Pictures, StoredPictures, check_features, check_lines, rearranged
 from mmt_plugin.errors import InputError
 from mmt_plugin.features.lists import some
 from mmt_plugin.features.store import FeatureFile
 from mmt_plugin.files import PathLike
 from mmt_plugin.inference.attention import Attention, attention_of
-from mmt_plugin.inference.checkpoint import Checkpoint
 from mmt_plugin.inference.decoding import Hypothesis, LoadedModel, check_search
 from mmt_plugin.inference.preparing import RawText, TokenizedText, raw_text_settings, stated_preprocessing
-from mmt_plugin.inference.shuffling import rearranged
 from mmt_plugin.inference.translation import Translation
 from mmt_plugin.overwriting import guard_inputs, protect, protected_files
 from mmt_plugin.progress import progress
-from mmt_plugin.tasks.dataset import MultimodalDataset
-from mmt_plugin.tasks.picture_files import ComputedPictures, FeatureMaker, Picture
-from mmt_plugin.tasks.pictures import Pictures, StoredPictures, check_features, check_lines
 from mmt_plugin.text.length import LengthLimit
 from mmt_plugin.text.masking import Masking
 from mmt_plugin.text.subwords import CONTINUES, STARTS, group_into_words

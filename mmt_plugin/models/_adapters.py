@@ -8,15 +8,15 @@ from fairseq.data import Dictionary
 from fairseq.models import FairseqEncoder, FairseqIncrementalDecoder
 from torch import Tensor, nn
 
-from mmt_plugin.modules.decoder import ConditionalGru, Weights
-from mmt_plugin.modules.encoder import BiGru
+from mmt_plugin.modules.gru.decoder import ConditionalGru, Weights
+from mmt_plugin.modules.gru.encoder import BiGru
+from mmt_plugin.modules.gru.search import Search
+from mmt_plugin.modules.gru.source import Source
 from mmt_plugin.modules.kernels.dropout import Dropout
 from mmt_plugin.modules.kernels.output_loss import output_loss
 from mmt_plugin.modules.kernels.products import linear
 from mmt_plugin.modules.linear import Embedding, Linear
 from mmt_plugin.modules.packing import Packing
-from mmt_plugin.modules.search import Search
-from mmt_plugin.modules.source import Source
 
 
 @dataclass(frozen=True)

@@ -9,8 +9,8 @@ from torch import Tensor
 
 from mmt_plugin.models._adapters import Encoder
 from mmt_plugin.models.nmt_gru import NmtGru, NmtGruConfig
-from mmt_plugin.modules.doubly_attentive import DoublyAttentiveGru
-from mmt_plugin.modules.source import Source
+from mmt_plugin.modules.gru.doubly_attentive import DoublyAttentiveGru
+from mmt_plugin.modules.gru.source import Source
 
 
 class RegionEncoder(Encoder):

@@ -8,10 +8,10 @@ from fairseq.models import register_model
 from torch import Tensor
 
 from mmt_plugin.models.nmt_gru import NmtGru, NmtGruConfig
+from mmt_plugin.modules.gru.source import Source
 from mmt_plugin.modules.kernels.activations import tanh
 from mmt_plugin.modules.linear import Linear
 from mmt_plugin.modules.ranking import cosines_between, ranking_loss
-from mmt_plugin.modules.source import Source
 
 
 @dataclass

@@ -10,10 +10,11 @@ from torch import Tensor
 
 from mmt_plugin.errors import InputError
 from mmt_plugin.models._adapters import Decoder, Encoder
-from mmt_plugin.modules.decoder import ConditionalGru
+from mmt_plugin.models.interface import MultimodalModel
+from mmt_plugin.modules.gru.decoder import ConditionalGru
+from mmt_plugin.modules.gru.source import Source
 from mmt_plugin.modules.kernels.dropout import Dropout
 from mmt_plugin.modules.kernels.products import autocast_as_products
-from mmt_plugin.modules.source import Source
 from mmt_plugin.tasks.multimodal_translation import TASK_NAME, MultimodalTranslationTask
 from mmt_plugin.training.criterion import Losses
 
@@ -34,7 +35,7 @@ class NmtGruConfig(FairseqDataclass):
 
 
 @register_model("nmt_gru", dataclass=NmtGruConfig)
-class NmtGru(FairseqEncoderDecoderModel):
+class NmtGru(MultimodalModel, FairseqEncoderDecoderModel):
     """A bidirectional GRU encoder and a conditional GRU decoder with attention."""
 
     default_task: ClassVar[str] = TASK_NAME

@@ -12,11 +12,11 @@ from mmt_plugin.errors import InputError
 from mmt_plugin.models._adapters import Encoder
 from mmt_plugin.models.imagination_gru import ImaginationConfig
 from mmt_plugin.models.nmt_gru import NmtGru
-from mmt_plugin.modules.grounding import VisualGrounding
+from mmt_plugin.modules.gru.grounding import VisualGrounding
+from mmt_plugin.modules.gru.source import Source
 from mmt_plugin.modules.kernels.activations import tanh
 from mmt_plugin.modules.linear import Linear
 from mmt_plugin.modules.ranking import ranking_loss, unit_length
-from mmt_plugin.modules.source import Source
 
 
 @dataclass

@@ -1,6 +1,6 @@
 """Beam 1 without a beam search's bookkeeping. It gives what fairseq's `SequenceGenerator` gives."""
 
-from typing import Any
+from typing import Any, Protocol
 
 import torch
 from fairseq.search import BeamSearch
@@ -8,6 +8,16 @@ from torch import Tensor
 
 from mmt_plugin.modules.kernels.best_word import row_max
 from mmt_plugin.search.beam import Hypotheses, LimitedGenerator
+
+
+class Steps(Protocol):
+    """A model's decoder in the course of a search, with one row for each sentence that is still running."""
+
+    def step(self, last_tokens: Tensor) -> tuple[Tensor, Tensor]:
+        """The next token's logits, rows x V, and the attention over the source, rows x S."""
+
+    def reorder(self, rows: Tensor) -> None:
+        """Go on with these rows."""
 
 
 class GreedyGenerator:

@@ -7,14 +7,15 @@ from typing import Any
 import numpy as np
 from omegaconf import DictConfig
 
+from mmt_plugin.checkpoint.record import Record
+from mmt_plugin.data.dataset import MultimodalDataset
+from mmt_plugin.data.splits import DataFolder, data_folders, picture_checksum, text_checksum
 from mmt_plugin.errors import InputError
-from mmt_plugin.tasks.dataset import MultimodalDataset
-from mmt_plugin.tasks.splits import DataFolder, data_folders, picture_checksum, text_checksum
+from mmt_plugin.features.spec import FeatureSpec
 from mmt_plugin.text.evidence import contradictions
 from mmt_plugin.text.length import LengthLimit
 from mmt_plugin.text.masking import Masking
 from mmt_plugin.text.preprocessing import FILE_NAME, Preprocessing
-from mmt_plugin.training.record import FeatureSpec, Record
 from mmt_plugin.training.run import TrainingRun
 
 logger = logging.getLogger(__name__)

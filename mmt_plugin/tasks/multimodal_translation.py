@@ -1,7 +1,6 @@
 """The task: translation, with a picture for each line."""
 
 import logging
-import os
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -14,19 +13,22 @@ from fairseq.models import ARCH_MODEL_REGISTRY
 from fairseq.optim import AMPOptimizer
 from fairseq.tasks import FairseqTask, register_task
 
+from mmt_plugin.checkpoint.record import Record
 from mmt_plugin.compat.config import whole_config
 from mmt_plugin.compat.optimizers import step_unscaled
+from mmt_plugin.data.dataset import MultimodalDataset
+from mmt_plugin.data.pictures import Indices
+from mmt_plugin.data.splits import data_folders
 from mmt_plugin.errors import InputError
+from mmt_plugin.features.spec import FeatureSpec
 from mmt_plugin.modules.kernels.processor import cpu_has_bfloat16
 from mmt_plugin.modules.kernels.products import products_in
 from mmt_plugin.search.beam import LimitedGenerator, LimitedGeneratorWithAlignment
 from mmt_plugin.search.greedy import GreedyGenerator
 from mmt_plugin.tasks.beginning import begin_training
 from mmt_plugin.tasks.config import MultimodalTranslationConfig
-from mmt_plugin.tasks.dataset import MultimodalDataset
 from mmt_plugin.tasks.interactive import InteractiveTask
-from mmt_plugin.tasks.pictures import Indices
-from mmt_plugin.tasks.splits import data_folders
+from mmt_plugin.text.languages import language_pairs
 from mmt_plugin.text.length import LengthLimit
 from mmt_plugin.text.masking import Masking
 from mmt_plugin.training.allocator import release_now_and_then
@@ -34,7 +36,6 @@ from mmt_plugin.training.bleu import ValidationBleu, log_bleu
 from mmt_plugin.training.command_line import LEARNT_LIMIT, PaperDefaults
 from mmt_plugin.training.criterion import check_adds_visual_loss, log_mean, with_visual_loss
 from mmt_plugin.training.embeddings import load_embeddings
-from mmt_plugin.training.record import FeatureSpec, Record
 from mmt_plugin.training.run import TrainingRun
 
 logger = logging.getLogger(__name__)
@@ -261,11 +262,8 @@ class MultimodalTranslationTask(InteractiveTask):
 
 
 def _language_pair(folder: Path, source: str | None, target: str | None) -> tuple[str, str]:
-    """fairseq's own guess takes any file with a hyphen in its name, such as train.resnet-50.h5."""
-    names = (name.split(".") for name in os.listdir(folder))
-    pairs = {tuple(name[1].split("-")) for name in names if len(name) > 2 and name[2] in name[1].split("-")}
     pairs = {
-        pair for pair in pairs if len(pair) == 2 and source in (None, pair[0]) and target in (None, pair[1])
+        pair for pair in language_pairs(folder) if source in (None, pair[0]) and target in (None, pair[1])
     }
     if len(pairs) != 1:
         found = "several language pairs" if pairs else "no binarised text"

@@ -11,6 +11,7 @@ from typing import Any
 
 from mmt_plugin.errors import InputError
 from mmt_plugin.files import PathLike, open_binary, read_json, read_lines
+from mmt_plugin.text.languages import language_pairs
 from mmt_plugin.text.subwords import KINDS, SubwordModel
 
 FILE_NAME = "preprocessing.json"
@@ -103,8 +104,7 @@ def _refuse_unknown_keys(plain: Mapping[str, Any], known: Sequence[str], name: P
 
 def _languages_in(folder: Path) -> dict[str, str]:
     """The languages of fairseq's `train.en-de.en.idx`, if the folder holds one pair."""
-    matches = (re.fullmatch(r"[^.]+\.([^.-]+)-([^.-]+)\.\1(\.idx)?", path.name) for path in folder.iterdir())
-    pairs = {(match[1], match[2]) for match in matches if match}
+    pairs = language_pairs(folder)
     if len(pairs) != 1:
         return {}
     source, target = pairs.pop()

@@ -8,6 +8,7 @@ from typing import Any
 
 from fairseq.models import ARCH_MODEL_REGISTRY
 
+from mmt_plugin.checkpoint.experiment import defines_weights, section_of
 from mmt_plugin.compat.checkpoints import read_checkpoint
 from mmt_plugin.compat.devices import default_world_size, keep_world_size
 from mmt_plugin.compat.messages import quieten
@@ -15,7 +16,6 @@ from mmt_plugin.compat.unsupported import refuse_broken_flags
 from mmt_plugin.errors import InputError
 from mmt_plugin.training.allocator import keep_freed_memory
 from mmt_plugin.training.criterion import CRITERION_NAME
-from mmt_plugin.training.experiment import defines_weights, section_of
 from mmt_plugin.training.optimizer import OPTIMIZER_NAME
 
 METRICS = ("bleu", "loss", "nll_loss", "ppl")

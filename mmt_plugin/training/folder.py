@@ -8,10 +8,10 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
+from mmt_plugin.checkpoint.experiment import Comparison, Experiment, restored_file, starting_files
+from mmt_plugin.checkpoint.record import Record
 from mmt_plugin.compat.checkpoints import read_checkpoint
 from mmt_plugin.errors import InputError
-from mmt_plugin.training.experiment import Comparison, Experiment, restored_file, starting_files
-from mmt_plugin.training.record import Record
 
 NEW_FOLDER = "For a new experiment, use another --save-dir."
 

@@ -6,12 +6,12 @@ from typing import Any
 
 from omegaconf import DictConfig, OmegaConf
 
+from mmt_plugin.checkpoint.experiment import Experiment, starting_files
+from mmt_plugin.checkpoint.record import Record
 from mmt_plugin.errors import InputError
 from mmt_plugin.files import sha256_of
-from mmt_plugin.training.experiment import Experiment, starting_files
 from mmt_plugin.training.folder import NEW_FOLDER, find_start, lock_folder
 from mmt_plugin.training.history import History
-from mmt_plugin.training.record import Record
 
 logger = logging.getLogger(__name__)
 

@@ -15,10 +15,10 @@ import torch
 from safetensors.numpy import save_file
 from scipy.io import savemat
 
+from mmt_plugin.data.pictures import StoredPictures
 from mmt_plugin.features import convert, copying
 from mmt_plugin.features.origin import PRESETS, Origin
 from mmt_plugin.features.store import FeatureFile
-from mmt_plugin.tasks.pictures import StoredPictures
 
 NAMES = ["a.jpg", "b.jpg", "c.jpg", "d.jpg", "e.jpg"]
 OUTPUT = ("--output", "out.h5")

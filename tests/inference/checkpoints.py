@@ -72,7 +72,8 @@ def _widen(state, file):
     from fairseq.models import ARCH_MODEL_REGISTRY
 
     from mmt_plugin.text.preprocessing import Preprocessing
-    from mmt_plugin.training.record import FeatureSpec, Record
+    from mmt_plugin.checkpoint.record import Record
+    from mmt_plugin.features.spec import FeatureSpec
 
     record, settings = Record.from_plain(state["task_state"], ""), state["cfg"]["model"]
     record.features, record.preprocessing = FeatureSpec.of(file, record.features.kind), Preprocessing()

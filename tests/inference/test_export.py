@@ -5,9 +5,9 @@ import pytest
 import torch
 
 import mmt_plugin
+from mmt_plugin.checkpoint.reading import Checkpoint
 from mmt_plugin.errors import InputError
 from mmt_plugin.features.origin import Origin
-from mmt_plugin.inference.checkpoint import Checkpoint
 from mmt_plugin.inference.export import export_checkpoint, export_dictionaries
 from mmt_plugin.text.masking import Masking
 from mmt_plugin.text.subwords import SubwordModel

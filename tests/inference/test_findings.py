@@ -1,6 +1,6 @@
 import pytest
 
-from mmt_plugin.inference.findings import Condition, Findings, Outcome, format_p
+from mmt_plugin.inference.probe.findings import Condition, Findings, Outcome, format_p
 
 
 def condition(right, shuffled, p, mask="none", changed=10.0, metric="bleu"):

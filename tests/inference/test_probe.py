@@ -6,14 +6,13 @@ import pytest
 import torch
 from fairseq.data import Dictionary
 
+from mmt_plugin.checkpoint.reading import Checkpoint
+from mmt_plugin.checkpoint.record import Record
 from mmt_plugin.errors import InputError
 from mmt_plugin.evaluation.metrics import chrf
-from mmt_plugin.inference import retrieval
-from mmt_plugin.inference.checkpoint import Checkpoint
 from mmt_plugin.inference.decoding import LoadedModel
-from mmt_plugin.inference.probe import probe
+from mmt_plugin.inference.probe import probe, retrieval
 from mmt_plugin.text.masking import Masking
-from mmt_plugin.training.record import Record
 from tests.inference.checkpoints import edited
 from tests.toy import COLOURS
 

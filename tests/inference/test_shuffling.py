@@ -4,10 +4,10 @@ import h5py
 import numpy as np
 import pytest
 
+from mmt_plugin.data.pictures import StoredPictures
 from mmt_plugin.evaluation.metrics import Score
 from mmt_plugin.features.store import FeatureFile
-from mmt_plugin.inference.shuffling import derange, distinct_pictures, permutation_p_value
-from mmt_plugin.tasks.pictures import StoredPictures
+from mmt_plugin.inference.probe.shuffling import derange, distinct_pictures, permutation_p_value
 
 
 def summed(values):

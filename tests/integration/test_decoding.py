@@ -248,7 +248,7 @@ def test_a_model_that_never_ends_gets_one_limit_in_every_program(
     from mmt_plugin import load
 
     def never_end(state):
-        state["model"]["decoder.output_bias"][2] = -50
+        state["model"]["decoder.output_bias"][[0, 2]] = -50
         del state["task_state"]["length_limit"]
         state["task_state"] |= {"length_limit": stored} if stored else {}
 

@@ -4,7 +4,7 @@ from torch.autograd import gradcheck
 from torch.nn import functional
 from torch.testing import assert_close
 
-from mmt_plugin.modules.encoder import BiGru
+from mmt_plugin.modules.gru.encoder import BiGru
 from mmt_plugin.modules.kernels import additive_attention, output_loss, products
 from mmt_plugin.modules.kernels.activations import gru_gates, tanh
 from mmt_plugin.modules.kernels.best_word import row_max

@@ -7,10 +7,11 @@ from typing import Any
 from fairseq.models import ARCH_MODEL_REGISTRY
 from torch import Tensor
 
+from mmt_plugin.checkpoint.record import Record
 from mmt_plugin.compat.checkpoints import read_checkpoint
+from mmt_plugin.compat.user_dir import import_user_dir
 from mmt_plugin.errors import InputError
 from mmt_plugin.files import PathLike
-from mmt_plugin.training.record import Record
 
 
 @dataclass(frozen=True)
@@ -22,7 +23,8 @@ class Checkpoint:
     state: dict[str, Any]
 
     @classmethod
-    def read(cls, path: PathLike) -> "Checkpoint":
+    def read(cls, path: PathLike, user_dir: PathLike | None = None) -> "Checkpoint":
+        import_user_dir(user_dir)
         state = read_checkpoint(path)
         try:
             checkpoint = cls(os.fspath(path), Record.from_plain(state.get("task_state"), path), state)

@@ -12,13 +12,13 @@ from fairseq import utils
 from fairseq.data import ConcatDataset, Dictionary, LanguagePairDataset, indexed_dataset
 from fairseq.tasks.translation import load_langpair_dataset
 
+from mmt_plugin.data.binarised import check_line_breaks, check_texts, word_counts
+from mmt_plugin.data.dataset import MultimodalDataset
+from mmt_plugin.data.pictures import StoredPictures, check_features, check_lines
 from mmt_plugin.errors import InputError
+from mmt_plugin.features.spec import FeatureSpec
 from mmt_plugin.features.store import FeatureFile
 from mmt_plugin.files import sha256_of
-from mmt_plugin.tasks.binarised import check_line_breaks, check_texts, word_counts
-from mmt_plugin.tasks.dataset import MultimodalDataset
-from mmt_plugin.tasks.pictures import StoredPictures, check_features, check_lines
-from mmt_plugin.training.record import FeatureSpec
 
 
 class DataFolder:

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
-from mmt_plugin.modules.attention import AdditiveAttention, Memory
-from mmt_plugin.modules.decoder import ConditionalGru, Loop, Weights
+from mmt_plugin.modules.gru.attention import AdditiveAttention, Memory
+from mmt_plugin.modules.gru.decoder import ConditionalGru, Loop, Weights
+from mmt_plugin.modules.gru.source import Source
 from mmt_plugin.modules.kernels.products import product_dtype
 from mmt_plugin.modules.linear import Linear
-from mmt_plugin.modules.source import Source
 
 
 class DoublyAttentiveGru(ConditionalGru):

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 from fairseq.data import Dictionary
 
+from mmt_plugin.data.pictures import Indices
 from mmt_plugin.errors import InputError
 from mmt_plugin.features.store import FeatureFile
-from mmt_plugin.tasks.pictures import Indices
 
 _AGAIN = "and run fairseq-preprocess again."
 _BLANK_END = f"Delete the blank lines at its end, {_AGAIN}"

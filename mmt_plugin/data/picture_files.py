@@ -13,14 +13,14 @@ import torch
 from PIL import Image
 from torch import Tensor
 
+from mmt_plugin.data.pictures import Indices
 from mmt_plugin.errors import InputError
 from mmt_plugin.features.lists import is_picture_name, picture_name
 from mmt_plugin.features.pictures import PictureFolder, UnusablePictureError
+from mmt_plugin.features.spec import FeatureSpec
 from mmt_plugin.features.store import Features, times
 from mmt_plugin.files import PathLike
 from mmt_plugin.overwriting import protect
-from mmt_plugin.tasks.pictures import Indices
-from mmt_plugin.training.record import FeatureSpec
 
 if TYPE_CHECKING:
     from mmt_plugin.features.backbone import Backbone

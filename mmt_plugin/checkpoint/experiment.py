@@ -10,8 +10,8 @@ from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from typing import Any
 
+from mmt_plugin.checkpoint.record import Record
 from mmt_plugin.errors import InputError
-from mmt_plugin.training.record import Record
 
 # These do not change what is learnt: logging, the machine, which files are kept, and when to stop.
 WITHOUT_EFFECT = """

@@ -6,9 +6,9 @@ from collections.abc import Iterator, Mapping
 from dataclasses import asdict, replace
 from typing import Any
 
+from mmt_plugin.checkpoint.record import Record
 from mmt_plugin.errors import InputError
 from mmt_plugin.features.origin import Origin
-from mmt_plugin.training.record import Record
 
 logger = logging.getLogger(__name__)
 

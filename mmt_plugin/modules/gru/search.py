@@ -3,8 +3,8 @@
 import torch
 from torch import Tensor
 
-from mmt_plugin.modules.decoder import ConditionalGru, Weights
-from mmt_plugin.modules.source import Source
+from mmt_plugin.modules.gru.decoder import ConditionalGru, Weights
+from mmt_plugin.modules.gru.source import Source
 
 
 class Search:

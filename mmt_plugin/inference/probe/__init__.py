@@ -9,22 +9,22 @@ from pathlib import Path
 import numpy as np
 import torch
 
+from mmt_plugin.checkpoint.reading import Checkpoint
+from mmt_plugin.data.dataset import MultimodalDataset
+from mmt_plugin.data.pictures import Indices, StoredPictures, rearranged
+from mmt_plugin.data.splits import data_folders
 from mmt_plugin.errors import InputError
 from mmt_plugin.evaluation.comparison import score_systems
 from mmt_plugin.evaluation.meteor import Meteor
 from mmt_plugin.evaluation.metrics import Score, default_tokenizer, tokenize_lines
 from mmt_plugin.evaluation.score_files import find_problems, refuse
 from mmt_plugin.files import PathLike
-from mmt_plugin.inference.checkpoint import Checkpoint
 from mmt_plugin.inference.decoding import LoadedModel, check_search
-from mmt_plugin.inference.findings import WHOLE_SOURCE, Condition, Findings, Outcome
-from mmt_plugin.inference.references import read_references
-from mmt_plugin.inference.retrieval import retrieve
-from mmt_plugin.inference.shuffling import derange, distinct_pictures, permutation_p_value, rearranged
+from mmt_plugin.inference.probe.findings import WHOLE_SOURCE, Condition, Findings, Outcome
+from mmt_plugin.inference.probe.references import read_references
+from mmt_plugin.inference.probe.retrieval import retrieve
+from mmt_plugin.inference.probe.shuffling import derange, distinct_pictures, permutation_p_value
 from mmt_plugin.progress import progress
-from mmt_plugin.tasks.dataset import MultimodalDataset
-from mmt_plugin.tasks.pictures import Indices, StoredPictures
-from mmt_plugin.tasks.splits import data_folders
 from mmt_plugin.text.colors import COLORS
 from mmt_plugin.text.languages import base_language
 from mmt_plugin.text.masking import Masking
@@ -55,6 +55,7 @@ def probe(
     meteor: bool = False,
     meteor_jar: PathLike | None = None,
     device: str | torch.device | None = None,
+    user_dir: PathLike | None = None,
 ) -> Findings:
     """Probe a checkpoint on one split of a binarised folder, as `mmt probe` does.
 
@@ -62,14 +63,14 @@ def probe(
     masks: "colors", "words:FILE", "after:K" or "none"; each is probed besides the source of training.
     shuffles: how many times the pictures are swapped. trials: of the permutation test. seed: of both.
     max_length: of a translation, in tokens; by default the checkpoint's own limit.
-    tokenize, lowercase, force: as for `mmt score`.
+    tokenize, lowercase, force: as for `mmt score`. user_dir: the folder with the code of a model of your own.
     """
     if not (1 <= shuffles <= MAX_SHUFFLES and 1 <= trials <= MAX_TRIALS and seed >= 0):
         raise InputError(
             f"Give 1 to {MAX_SHUFFLES:,} --shuffles, 1 to {MAX_TRIALS:,} --trials and a --seed from 0."
         )
     check_search(beam, max_length)
-    model = LoadedModel(Checkpoint.read(checkpoint), device)
+    model = LoadedModel(Checkpoint.read(checkpoint, user_dir), device)
     dataset = _load_split(model, data, checkpoint, split, image_features, allow_missing_images)
     # From here on the probe decides which pictures the lines get.
     stored, dataset.pictures = dataset.pictures, None
@@ -89,7 +90,7 @@ def probe(
                 f"{stored.files[0].path} has fewer than two different pictures, so there are none to swap "
                 "or to choose from. Probe a split with more."
             )
-        if hasattr(model.network, "picture_scores"):
+        if model.network.offers("picture_scores"):
             dataset.masking = model.record.masking
             retrieval = retrieve(model, dataset, stored, pictures)
         if model.network.translates_with_picture:
@@ -147,7 +148,7 @@ def _load_split(
     task = model.task.setup_task(cfg)
     record.check_dictionaries(task.source_dictionary, task.target_dictionary, checkpoint, data)
     specs = model.task.needed_features
-    if not specs and record.features and hasattr(model.network, "picture_scores"):
+    if not specs and record.features and model.network.offers("picture_scores"):
         usual = Path(data, f"{split}.features.h5")
         if image_features or usual.exists():
             specs = [record.features]

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, nn
 
-from mmt_plugin.modules.attention import AdditiveAttention, Memory
+from mmt_plugin.modules.gru.attention import AdditiveAttention, Memory
+from mmt_plugin.modules.gru.source import Source
 from mmt_plugin.modules.kernels.activations import gru_gates, tanh
 from mmt_plugin.modules.kernels.step_linear import StepLinear
 from mmt_plugin.modules.linear import Linear
 from mmt_plugin.modules.packing import Packing, first_rows
-from mmt_plugin.modules.source import Source
 
 # Attention weights by what they are spread over: "source" (rows x S), "picture" (rows x L).
 Weights = dict[str, Tensor]

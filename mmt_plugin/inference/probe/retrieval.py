@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import torch
 
+from mmt_plugin.data.dataset import MultimodalDataset
+from mmt_plugin.data.pictures import Indices, StoredPictures
 from mmt_plugin.inference.decoding import LoadedModel, batches
-from mmt_plugin.tasks.dataset import MultimodalDataset
-from mmt_plugin.tasks.pictures import Indices, StoredPictures
 
 RECALL_AT = (1, 5, 10)
 SENTENCES_AT_ONCE, CANDIDATES_AT_ONCE = 32, 1024

@@ -6,7 +6,7 @@ from typing import Any
 
 from mmt_plugin.evaluation.level import SIGNIFICANCE_LEVEL
 from mmt_plugin.evaluation.metrics import METRIC_TITLES
-from mmt_plugin.inference.retrieval import Retrieval
+from mmt_plugin.inference.probe.retrieval import Retrieval
 
 FORMAT_VERSION = 1
 WHOLE_SOURCE = "none"

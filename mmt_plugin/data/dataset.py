@@ -7,8 +7,8 @@ import torch
 from fairseq.data import LanguagePairDataset
 
 from mmt_plugin.compat.batches import with_last_batch
+from mmt_plugin.data.pictures import Indices, Pictures
 from mmt_plugin.errors import InputError
-from mmt_plugin.tasks.pictures import Indices, Pictures
 from mmt_plugin.text.masking import Masking
 
 

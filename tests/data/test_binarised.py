@@ -4,11 +4,11 @@ import pytest
 from fairseq.binarizer import FileBinarizer, VocabularyDatasetBinarizer
 from fairseq.data import Dictionary
 
+from mmt_plugin.data.splits import DataFolder
 from mmt_plugin.errors import InputError
 from mmt_plugin.features.origin import Origin
+from mmt_plugin.features.spec import FeatureSpec
 from mmt_plugin.tasks.config import MultimodalTranslationConfig
-from mmt_plugin.tasks.splits import DataFolder
-from mmt_plugin.training.record import FeatureSpec
 
 EN, DE = "a b c\nd e\nf\n", "x\ny y\nz\n"
 

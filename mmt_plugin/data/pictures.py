@@ -1,5 +1,6 @@
 """Each line's picture, and its features as a batch needs them."""
 
+import copy
 import logging
 from collections.abc import Iterable, Sequence
 from typing import Protocol
@@ -10,8 +11,8 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from mmt_plugin.errors import InputError
+from mmt_plugin.features.spec import FeatureSpec
 from mmt_plugin.features.store import FeatureFile, times
-from mmt_plugin.training.record import FeatureSpec
 
 logger = logging.getLogger(__name__)
 
@@ -67,6 +68,13 @@ class StoredPictures:
             here = (start <= pictures) & (pictures < start + file.pictures)
             features[here] = file.read(kind, pictures[here] - start)
         return torch.from_numpy(features)
+
+
+def rearranged(stored: StoredPictures, pictures: Indices) -> StoredPictures:
+    """The same feature files, for lines that have these pictures; -1 is none."""
+    other = copy.copy(stored)
+    other.pictures = pictures
+    return other
 
 
 def _names(file: FeatureFile) -> Sequence[str]:

@@ -1,20 +1,12 @@
 """Giving lines other pictures than their own (Elliott 2018), and testing whether that changes a score."""
 
-import copy
 import hashlib
 from collections.abc import Sequence
 
 import numpy as np
 
+from mmt_plugin.data.pictures import Indices, StoredPictures
 from mmt_plugin.evaluation.metrics import Score
-from mmt_plugin.tasks.pictures import Indices, StoredPictures
-
-
-def rearranged(stored: StoredPictures, pictures: Indices) -> StoredPictures:
-    """The same feature files, for lines that have these pictures; -1 is none."""
-    other = copy.copy(stored)
-    other.pictures = pictures
-    return other
 
 
 def distinct_pictures(stored: StoredPictures) -> Indices:

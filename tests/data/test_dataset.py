@@ -3,9 +3,9 @@ import numpy as np
 import torch
 from fairseq.data import Dictionary
 
+from mmt_plugin.data.dataset import MultimodalDataset
+from mmt_plugin.data.pictures import StoredPictures
 from mmt_plugin.features.store import FeatureFile
-from mmt_plugin.tasks.dataset import MultimodalDataset
-from mmt_plugin.tasks.pictures import StoredPictures
 
 
 def batches(seed, epoch):

@@ -7,7 +7,7 @@ from typing import Any
 from fairseq.data import Dictionary
 
 from mmt_plugin.errors import InputError
-from mmt_plugin.features.store import FeatureFile, Origin
+from mmt_plugin.features.spec import FeatureSpec
 from mmt_plugin.files import PathLike
 from mmt_plugin.text.length import LengthLimit
 from mmt_plugin.text.masking import Masking
@@ -15,30 +15,6 @@ from mmt_plugin.text.preprocessing import Preprocessing
 from mmt_plugin.text.subwords import detect_subwords
 
 FORMAT_VERSION = 1
-
-
-@dataclass(frozen=True)
-class FeatureSpec:
-    """The features that a model was trained on."""
-
-    kind: str
-    shape: tuple[int, ...]  # of one picture: (D,) or (L, C)
-    grid: tuple[int, ...] | None
-    origin: Origin
-
-    @classmethod
-    def of(cls, file: FeatureFile, kind: str) -> "FeatureSpec":
-        shape = tuple(int(size) for size in file.shape(kind))
-        return cls(kind, shape, file.grid if kind == "spatial" else None, file.origin)
-
-    def to_plain(self) -> dict[str, Any]:
-        grid = list(self.grid) if self.grid else None
-        return {"kind": self.kind, "shape": list(self.shape), "grid": grid, "origin": asdict(self.origin)}
-
-    @classmethod
-    def from_plain(cls, plain: Mapping[str, Any]) -> "FeatureSpec":
-        grid = tuple(plain["grid"]) if plain["grid"] else None
-        return cls(plain["kind"], tuple(plain["shape"]), grid, Origin(**plain["origin"]))
 
 
 @dataclass

@@ -1,0 +1,1 @@
+"""What a checkpoint records, and reading and comparing checkpoints."""

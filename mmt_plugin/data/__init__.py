@@ -1,0 +1,1 @@
+"""Splits of a data folder, the data set, and a batch's pictures."""

@@ -1,0 +1,98 @@
+"""What a model is. Training, translating, probing, exporting and studies ask nothing else of one.
+
+Everything has a plain default, so a model on fairseq's own classes works as it is, as a text-only model.
+Shapes use B sentences, S source tokens, T target tokens, L picture regions and P candidate pictures.
+"""
+
+import functools
+from collections.abc import Callable, Mapping
+from typing import Any, ClassVar, NamedTuple
+
+import torch
+from fairseq.models import ARCH_MODEL_REGISTRY, BaseFairseqModel, FairseqEncoderDecoderModel
+from torch import Tensor
+
+from mmt_plugin.errors import InputError
+from mmt_plugin.search.greedy import Steps
+from mmt_plugin.training.criterion import Losses
+
+
+class AttentionWeights(NamedTuple):
+    """Where a model looks. It leaves out what it does not have."""
+
+    source: Tensor | None = None  # B x T x S
+    regions: Tensor | None = None  # B x T x L
+    grounding: Tensor | None = None  # B x S, the weight that the picture gives each source token
+
+
+class MultimodalModel(BaseFairseqModel):
+    """Add this to the bases of a `FairseqEncoderDecoderModel`, and its `--arch` brings our task.
+
+    A model that reads features gets them as keyword arguments of its own and its encoder's `forward`:
+    `global_features` (B x D) or `spatial_features` (B x L x C), float16, and `pictures` (B), which numbers
+    them and is -1 for a line without one. `task.feature_dim` in `build_model` is D or C.
+    """
+
+    feature_kind: ClassVar[str | None] = None  # "global" or "spatial", if the model trains on pictures
+    translates_with_picture: ClassVar[bool] = False
+    has_visual_loss: ClassVar[bool] = False
+    # Defaults for fairseq-train's flags, by their names with underscores, in place of the plain ones.
+    training_defaults: ClassVar[Mapping[str, Any]] = {}
+    # The settings that name a file of word vectors, and the embeddings that start from it.
+    pretrained_embeddings: ClassVar[Mapping[str, str]] = {
+        "encoder_embed_path": "encoder.embed_tokens",
+        "decoder_embed_path": "decoder.embed_tokens",
+    }
+
+    def losses(self, forward: Callable[..., Any], batch: Mapping[str, Any], label_smoothing: float) -> Losses:
+        """A batch's losses. The visual loss is "visual_loss" in the dictionary that comes with the logits.
+
+        forward: call it in place of `self`, so that several processes share their gradients.
+        """
+        output = forward(**batch["net_input"])
+        scores = self.get_normalized_probs(output, log_probs=True).flatten(0, 1)
+        target = batch["target"].flatten()
+        real = target != self.decoder.dictionary.pad()
+        nll = -(scores.gather(1, target[:, None])[:, 0] * real).sum()
+        loss = torch.lerp(nll, -(scores.mean(1) * real).sum(), label_smoothing) if label_smoothing else nll
+        return Losses(loss, nll, output[1]["visual_loss"] if self.has_visual_loss else None)
+
+    def attention(self, inputs: Mapping[str, Tensor], previous: Tensor) -> AttentionWeights:
+        """For plots and for copying unknown words. inputs: the encoder's; previous: B x T, the decoder's.
+
+        By default these are "attn" and "picture_attn" in what comes with the logits.
+        """
+        _, extra = self(**inputs, prev_output_tokens=previous)
+        extra = extra if isinstance(extra, Mapping) else {"attn": extra}  # as from fairseq's `lstm`
+        found = (extra.get(name) for name in ("attn", "picture_attn"))
+        return AttentionWeights(*(weights[0] if isinstance(weights, list) else weights for weights in found))
+
+    def picture_scores(self, tokens: Tensor, candidates: Tensor) -> Tensor:
+        """Optional: how well each sentence suits each picture. tokens: B x S; candidates: P x D -> B x P."""
+        raise NotImplementedError
+
+    def start_search(self, inputs: Mapping[str, Tensor]) -> Steps:
+        """Optional: a decoder that goes one token at a time, with which greedy search is faster."""
+        raise NotImplementedError
+
+    @classmethod
+    def offers(cls, method: str) -> bool:
+        """Whether the model has one of the optional methods."""
+        return getattr(cls, method) is not getattr(MultimodalModel, method)
+
+
+def interface_of(architecture: str) -> type[MultimodalModel]:
+    """The class of an `--arch`, with the interface's defaults for all that it does not say itself."""
+    model = ARCH_MODEL_REGISTRY.get(architecture)
+    if model is None:
+        raise InputError(
+            f"There is no architecture {architecture}. Give the folder with its code in --user-dir."
+        )
+    if not issubclass(model, FairseqEncoderDecoderModel):
+        raise InputError(f"{architecture} is not an encoder-decoder, so it can't translate. Choose another.")
+    return with_interface(model)
+
+
+@functools.cache
+def with_interface(model: type) -> type[MultimodalModel]:
+    return model if issubclass(model, MultimodalModel) else type(model.__name__, (model, MultimodalModel), {})
