@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from mmt_plugin.study.steps import Step
+from mmt_plugin.study.plan.steps import Step
 
 # As `mmt`, fairseq's log format and Python's default one write them. Python's `warnings` are not for users.
 _WARNING = re.compile(r"(?:Warning: |[\d-]+ [\d:]+ \| WARNING \| [\w.]+ \| |WARNING:[\w.]+:)(.+)")

@@ -7,10 +7,10 @@ from typing import Any
 from mmt_plugin.errors import InputError
 from mmt_plugin.files import read_json, write_json
 from mmt_plugin.overwriting import unprotect
-from mmt_plugin.study import flags
-from mmt_plugin.study.plan import CellPlan
-from mmt_plugin.study.settings import Flags, Study
-from mmt_plugin.study.steps import FORMAT_VERSION, Step
+from mmt_plugin.study.plan import flags
+from mmt_plugin.study.plan.cells import CellPlan
+from mmt_plugin.study.plan.grid import Flags, Study
+from mmt_plugin.study.plan.steps import FORMAT_VERSION, Step
 
 FILE_NAME = "study.json"
 

@@ -4,7 +4,7 @@ import signal
 
 import pytest
 
-from mmt_plugin.study import checks, machine
+from mmt_plugin.study.run import checks, machine
 from tests.study.workbench import Workbench
 
 

@@ -6,7 +6,7 @@ import signal
 import psutil
 import pytest
 
-from mmt_plugin.study import execution
+from mmt_plugin.study.run import execution
 from tests.study.workbench import scores_of, wait_until
 
 

@@ -14,11 +14,10 @@ import pytest
 from mmt_plugin.evaluation.hypotheses import read_hypotheses
 from mmt_plugin.evaluation.meteor import MeteorMissing, find_java
 from mmt_plugin.evaluation.metrics import chrf
-from mmt_plugin.study import machine
-from mmt_plugin.study.execution import try_lock
 from mmt_plugin.study.report.results import read_results
 from mmt_plugin.study.report.writing import write_report
-from mmt_plugin.study.run import run_study
+from mmt_plugin.study.run import machine, run_study
+from mmt_plugin.study.run.execution import try_lock
 from tests.study.workbench import Workbench
 
 NAME = r"<script>alert(1)</script> 5% $x_1$ | \input{a} & *b*"

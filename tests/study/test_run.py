@@ -7,7 +7,8 @@ import subprocess
 import pytest
 
 from mmt_plugin.files import sha256_of
-from mmt_plugin.study import checksums, machine
+from mmt_plugin.study.plan import checksums
+from mmt_plugin.study.run import machine
 from mmt_plugin.text.preprocessing import Preprocessing
 from tests.study.workbench import ABTT_CELL, RANDOM_CELL, STUDY, scores_of
 

@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from mmt_plugin.study import slurm
+from mmt_plugin.study.run import slurm
 from tests.study.workbench import ABTT_CELL, RANDOM_CELL, scores_of
 
 SBATCH = """#!/bin/sh

@@ -12,8 +12,9 @@ from mmt_plugin.cli.embeddings import embeddings
 from mmt_plugin.cli.probe import probe
 from mmt_plugin.cli.score import score
 from mmt_plugin.errors import InputError
-from mmt_plugin.study import architectures, flags
-from mmt_plugin.study.study_file import read_study
+from mmt_plugin.study import architectures
+from mmt_plugin.study.plan import flags
+from mmt_plugin.study.plan.study_file import read_study
 from tests.conftest import ROOT
 
 EXAMPLES = ROOT / "examples/multi30k"

@@ -2,7 +2,7 @@ import json
 
 from mmt_plugin.cli import study as cli
 from mmt_plugin.study.log_warnings import warnings_of
-from mmt_plugin.study.steps import Identity, Step, command
+from mmt_plugin.study.plan.steps import Identity, Step, command
 from tests.study.workbench import ABTT_CELL, RANDOM_CELL
 
 

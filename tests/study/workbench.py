@@ -11,6 +11,8 @@ from pathlib import Path
 
 import yaml
 
+from tests.conftest import ROOT
+
 STUDY = {
     "format_version": 1,
     "output": "out",
@@ -25,7 +27,7 @@ RANDOM_CELL, ABTT_CELL = "en-de.nmt_gru.random.seed-1", "en-de.nmt_gru.mine.abtt
 # Runners and Slurm jobs in other processes must find the stand-ins before this environment's programs too.
 _SITECUSTOMIZE = """
 import os
-from mmt_plugin.study import machine
+from mmt_plugin.study.run import machine
 machine.search_path = lambda: os.environ["PATH"]
 """
 
@@ -58,7 +60,11 @@ class Workbench:
     @property
     def environment(self):
         path = f"{self.programs}{os.pathsep}{os.environ['PATH']}"
-        return {"STAND_IN": str(self.control), "PATH": path, "PYTHONPATH": str(self.programs)}
+        return {
+            "STAND_IN": str(self.control),
+            "PATH": path,
+            "PYTHONPATH": os.pathsep.join([str(self.programs), str(ROOT)]),
+        }
 
     def add_program(self, name, source):
         (self.programs / name).write_text(source)

@@ -10,8 +10,8 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from mmt_plugin.evaluation.rare_words import WordBucket
+from mmt_plugin.study.plan.grid import RANDOM
 from mmt_plugin.study.report.results import Run
-from mmt_plugin.study.settings import RANDOM
 
 Colour = str | tuple[float, ...]
 

@@ -9,9 +9,9 @@ from mmt_plugin.errors import InputError
 from mmt_plugin.evaluation.hypotheses import read_hypotheses, remove_subword_marks
 from mmt_plugin.evaluation.metrics import METRIC_TITLES
 from mmt_plugin.files import iter_lines
-from mmt_plugin.study.execution import is_locked
 from mmt_plugin.study.manifest import FILE_NAME, read_manifest
-from mmt_plugin.study.steps import read_record
+from mmt_plugin.study.plan.steps import read_record
+from mmt_plugin.study.run.execution import is_locked
 
 logger = logging.getLogger(__name__)
 

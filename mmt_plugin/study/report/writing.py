@@ -5,12 +5,12 @@ from pathlib import Path
 from typing import Any
 
 from mmt_plugin.files import PathLike, write_text
+from mmt_plugin.study.plan.grid import RANDOM
+from mmt_plugin.study.plan.steps import FORMAT_VERSION
 from mmt_plugin.study.report import page, tables
 from mmt_plugin.study.report.probes import lay_out_probes
 from mmt_plugin.study.report.results import read_results
 from mmt_plugin.study.report.summary import summarise
-from mmt_plugin.study.settings import RANDOM
-from mmt_plugin.study.steps import FORMAT_VERSION
 
 
 @dataclass(frozen=True)

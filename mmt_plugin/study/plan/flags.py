@@ -8,10 +8,10 @@ from pathlib import Path
 
 from mmt_plugin.embeddings.pretrain.settings import METHODS, parse_memory
 from mmt_plugin.errors import InputError
-from mmt_plugin.study.checksums import Checksums
-from mmt_plugin.study.settings import Flags, PrefixedPath, Value
-from mmt_plugin.study.steps import Input
-from mmt_plugin.study.yaml_nodes import Node
+from mmt_plugin.study.plan.checksums import Checksums
+from mmt_plugin.study.plan.grid import Flags, PrefixedPath, Value
+from mmt_plugin.study.plan.steps import Input
+from mmt_plugin.study.plan.yaml_nodes import Node
 
 Reader = Callable[[Node], Value]
 

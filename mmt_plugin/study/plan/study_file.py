@@ -8,10 +8,20 @@ from pathlib import Path
 from typing import Any
 
 from mmt_plugin.files import PathLike
-from mmt_plugin.study import architectures, flags
-from mmt_plugin.study.settings import RANDOM, Architecture, Cell, Embedding, Slurm, Split, Study, Table
-from mmt_plugin.study.steps import FORMAT_VERSION
-from mmt_plugin.study.yaml_nodes import Node, read_yaml
+from mmt_plugin.study import architectures
+from mmt_plugin.study.plan import flags
+from mmt_plugin.study.plan.grid import (
+    RANDOM,
+    Architecture,
+    Cell,
+    Initialisation,
+    Slurm,
+    Split,
+    Study,
+    VectorSource,
+)
+from mmt_plugin.study.plan.steps import FORMAT_VERSION
+from mmt_plugin.study.plan.yaml_nodes import Node, read_yaml
 from mmt_plugin.text.preprocessing import TOKENIZERS
 from mmt_plugin.text.subwords import KINDS
 
@@ -145,7 +155,7 @@ def _preprocessing(node: Node) -> dict[str, Any]:
     return settings
 
 
-def _vector_sets(node: Node) -> dict[str, dict[str, Table]]:
+def _vector_sets(node: Node) -> dict[str, dict[str, VectorSource]]:
     sets = {}
     for key, value in node.entries():
         if _name(key) == RANDOM:
@@ -161,7 +171,7 @@ def _vector_sets(node: Node) -> dict[str, dict[str, Table]]:
             for language, source in given["corpus" if trained else "files"].entries()
         }
         sets[key.text()] = {
-            language: Table(
+            language: VectorSource(
                 source,
                 flags.for_language(given, flags.PRETRAINING, language, sources) if trained else None,
                 flags.for_language(given, flags.PREPARING, language, sources),
@@ -203,7 +213,10 @@ def _slurm(node: Node | None) -> Slurm:
 
 
 def _cells(
-    grid: Node, vectors: dict[str, dict[str, Table]], models: dict[str, Architecture], has_features: bool
+    grid: Node,
+    vectors: dict[str, dict[str, VectorSource]],
+    models: dict[str, Architecture],
+    has_features: bool,
 ) -> Iterator[tuple[Cell, bool]]:
     """Each cell of one grid, and whether it is probed."""
     given = grid.fields(
@@ -226,8 +239,11 @@ def _cells(
 
 
 def _embeddings(
-    grid: Node, given: dict[str, Node], vectors: dict[str, dict[str, Table]], languages: Collection[str]
-) -> list[Embedding]:
+    grid: Node,
+    given: dict[str, Node],
+    vectors: dict[str, dict[str, VectorSource]],
+    languages: Collection[str],
+) -> list[Initialisation]:
     def values(name: str, known: Collection[str], default: str) -> list[str]:
         nodes = given[name].items() if name in given else []
         return list(dict.fromkeys(node.choice(known) for node in nodes)) or [default]
@@ -250,9 +266,9 @@ def _embeddings(
     if math.prod(map(len, axes)) > MAX_CELLS:
         raise _too_many(grid)
     baseline = "baseline" not in given or given["baseline"].switch() or RANDOM in chosen
-    embeddings = [Embedding()] if baseline else []
+    embeddings = [Initialisation()] if baseline else []
     for name, debias, norm, fit_on in itertools.product(*axes):
-        embeddings.append(Embedding(name, debias, norm, None if debias == "none" else fit_on))
+        embeddings.append(Initialisation(name, debias, norm, None if debias == "none" else fit_on))
     return list(dict.fromkeys(embeddings))
 
 

@@ -40,7 +40,7 @@ class Split:
 
 
 @dataclass(frozen=True)
-class Table:
+class VectorSource:
     """One language's word vectors: the file `source`, or with `pretraining` trained on that corpus."""
 
     source: Path
@@ -57,7 +57,7 @@ class Architecture:
 
 
 @dataclass(frozen=True)
-class Embedding:
+class Initialisation:
     """How a cell's embeddings start. Settings that have no effect on them are None."""
 
     vectors: str = RANDOM
@@ -83,7 +83,7 @@ class Cell:
     source: str
     target: str
     architecture: str
-    embedding: Embedding
+    embedding: Initialisation
     seed: int
 
     @property
@@ -117,7 +117,7 @@ class Study:
     feature_template: Path | None
     words: int
     preprocessing: dict[str, Any] | None
-    vectors: dict[str, dict[str, Table]]
+    vectors: dict[str, dict[str, VectorSource]]
     architectures: dict[str, Architecture]
     decoding: Flags
     scoring: Flags

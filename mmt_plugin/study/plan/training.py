@@ -3,12 +3,12 @@
 import json
 from pathlib import Path
 
-from mmt_plugin.study import flags
 from mmt_plugin.study.architectures import PACKAGE
-from mmt_plugin.study.checksums import Checksums
-from mmt_plugin.study.settings import RANDOM, Cell, Flags, Split, Study, Table
-from mmt_plugin.study.steps import Identity, Input, Step, command, read_record
-from mmt_plugin.study.texts import Text, plan_text
+from mmt_plugin.study.plan import flags
+from mmt_plugin.study.plan.checksums import Checksums
+from mmt_plugin.study.plan.grid import RANDOM, Cell, Flags, Split, Study, VectorSource
+from mmt_plugin.study.plan.steps import Identity, Input, Step, command, read_record
+from mmt_plugin.study.plan.texts import Text, plan_text
 
 TEMPORARY = ".*.tmp*"  # what `files.atomic_path` leaves when it is killed
 
@@ -101,7 +101,7 @@ class TrainingPlanner:
         label = f"{cell.pair}.{name}"
         return self._binarised(f"binarise {cell.pair} {name}", cell, identity, label, {"test": text}, words)
 
-    def _pretrain(self, name: str, language: str, table: Table) -> Step:
+    def _pretrain(self, name: str, language: str, table: VectorSource) -> Step:
         options: Flags = dict(table.pretraining or {})
         if tokenize := options.pop("tokenize", None):
             options["language"] = language

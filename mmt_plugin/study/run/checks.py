@@ -9,11 +9,12 @@ from pathlib import Path
 from mmt_plugin.errors import InputError
 from mmt_plugin.evaluation.metrics import tokenize_lines
 from mmt_plugin.evaluation.pairing import find_other_text
-from mmt_plugin.study import flags, manifest
-from mmt_plugin.study.plan import CellPlan
-from mmt_plugin.study.settings import Split, Study
-from mmt_plugin.study.steps import Step
-from mmt_plugin.study.texts import Text
+from mmt_plugin.study import manifest
+from mmt_plugin.study.plan import flags
+from mmt_plugin.study.plan.cells import CellPlan
+from mmt_plugin.study.plan.grid import Split, Study
+from mmt_plugin.study.plan.steps import Step
+from mmt_plugin.study.plan.texts import Text
 
 _SHOWN = 12
 
@@ -89,7 +90,7 @@ def check_flags(study: Study, plans: Sequence[CellPlan], steps: Sequence[Step]) 
 def ask_fairseq(commands: dict[str, tuple[str, ...]]) -> str:
     """The first complaint about these commands, which are keyed by their place in the study file, or ''."""
     result = subprocess.run(
-        [sys.executable, "-m", "mmt_plugin.study.fairseq_flags"],
+        [sys.executable, "-m", "mmt_plugin.study.run.fairseq_flags"],
         input=json.dumps(commands),
         capture_output=True,
         text=True,

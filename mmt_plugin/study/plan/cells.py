@@ -4,12 +4,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from mmt_plugin.evaluation.meteor import MeteorMissing, find_jar, find_java
-from mmt_plugin.study import flags
 from mmt_plugin.study.architectures import PACKAGE
-from mmt_plugin.study.plan_training import TEMPORARY, TrainingPlanner
-from mmt_plugin.study.settings import Cell, Flags, Study
-from mmt_plugin.study.steps import Identity, Input, Step, command
-from mmt_plugin.study.texts import Text
+from mmt_plugin.study.plan import flags
+from mmt_plugin.study.plan.grid import Cell, Flags, Study
+from mmt_plugin.study.plan.steps import Identity, Input, Step, command
+from mmt_plugin.study.plan.texts import Text
+from mmt_plugin.study.plan.training import TEMPORARY, TrainingPlanner
 
 
 @dataclass(frozen=True)

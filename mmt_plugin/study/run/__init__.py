@@ -10,14 +10,14 @@ from pathlib import Path
 
 from mmt_plugin.errors import InputError
 from mmt_plugin.files import PathLike
-from mmt_plugin.study import checks, machine
-from mmt_plugin.study.local import run_steps
 from mmt_plugin.study.log_warnings import StepWarning, warnings_of
 from mmt_plugin.study.manifest import write_manifest
-from mmt_plugin.study.plan import CellPlan, Planner
-from mmt_plugin.study.settings import Study
-from mmt_plugin.study.steps import Step, read_record, steps_left
-from mmt_plugin.study.study_file import read_study
+from mmt_plugin.study.plan.cells import CellPlan, Planner
+from mmt_plugin.study.plan.grid import Study
+from mmt_plugin.study.plan.steps import Step, read_record, steps_left
+from mmt_plugin.study.plan.study_file import read_study
+from mmt_plugin.study.run import checks, machine
+from mmt_plugin.study.run.local import run_steps
 
 logger = logging.getLogger(__name__)
 
@@ -100,7 +100,7 @@ def run_study(
     checks.check_scoring(work.study, work.chosen)
     checks.check_flags(work.study, work.chosen, steps)
     if executor == "slurm":
-        from mmt_plugin.study import slurm
+        from mmt_plugin.study.run import slurm
 
         slurm.check_slurm()
 

@@ -5,7 +5,7 @@ import os
 from pathlib import Path
 
 from mmt_plugin.files import sha256_of, write_json
-from mmt_plugin.study.steps import FORMAT_VERSION, Input, read_record
+from mmt_plugin.study.plan.steps import FORMAT_VERSION, Input, read_record
 
 logger = logging.getLogger(__name__)
 

@@ -17,10 +17,10 @@ from time import sleep
 import submitit
 
 from mmt_plugin.errors import InputError
-from mmt_plugin.study import machine
-from mmt_plugin.study.local import run_steps
-from mmt_plugin.study.settings import Slurm
-from mmt_plugin.study.steps import Step, read_record
+from mmt_plugin.study.plan.grid import Slurm
+from mmt_plugin.study.plan.steps import Step, read_record
+from mmt_plugin.study.run import machine
+from mmt_plugin.study.run.local import run_steps
 
 logger = logging.getLogger(__name__)
 

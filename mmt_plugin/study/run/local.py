@@ -9,8 +9,8 @@ from datetime import timedelta
 from pathlib import Path
 from typing import BinaryIO
 
-from mmt_plugin.study.execution import StepFailed, execute, try_lock
-from mmt_plugin.study.steps import Step
+from mmt_plugin.study.plan.steps import Step
+from mmt_plugin.study.run.execution import StepFailed, execute, try_lock
 
 logger = logging.getLogger(__name__)
 

@@ -17,9 +17,9 @@ from typing import Any, BinaryIO
 
 from mmt_plugin.errors import InputError
 from mmt_plugin.files import atomic_path, write_json
-from mmt_plugin.study import machine
-from mmt_plugin.study.checksums import Checksums
-from mmt_plugin.study.steps import FORMAT_VERSION, Command, Step, read_record
+from mmt_plugin.study.plan.checksums import Checksums
+from mmt_plugin.study.plan.steps import FORMAT_VERSION, Command, Step, read_record
+from mmt_plugin.study.run import machine
 
 SECONDS_TO_END = 10.0
 # A signal for the whole process group may reach a command just before it reaches the runner.

@@ -1,0 +1,1 @@
+"""From a study file to its cells, and the steps that lead to their results. Nothing here runs a step."""
