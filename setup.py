@@ -41,6 +41,7 @@ setup(
         "orjson>=3.9",
         "pillow>=11.3",
         "pillow-heif>=1.1",
+        "protobuf>=4",  # reads SentencePiece's model files
         "pyyaml>=6",
         "regex>=2023.10.3",
         "rich>=13",

@@ -9,7 +9,7 @@ import click
 
 from mmt_plugin.cli.output import print_json
 from mmt_plugin.errors import InputError
-from mmt_plugin.features.origin import BACKBONES, PRESETS, Origin, Preprocessing
+from mmt_plugin.features.origin import BACKBONES, PRESETS, Origin, PicturePreprocessing
 
 if TYPE_CHECKING:
     from mmt_plugin.features.report import FeatureReport
@@ -85,7 +85,7 @@ def extract(kinds: tuple[str, ...], preprocessing: str | None, **options: Any) -
 
     written = extract_features(
         kinds=" ".join(kinds).replace("both", "global,spatial").replace(",", " ").split(),
-        preprocessing=Preprocessing.parse(preprocessing) if preprocessing else None,
+        preprocessing=PicturePreprocessing.parse(preprocessing) if preprocessing else None,
         **options,
     )
     _announce(written)

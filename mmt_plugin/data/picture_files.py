@@ -15,8 +15,8 @@ from torch import Tensor
 
 from mmt_plugin.data.pictures import Indices
 from mmt_plugin.errors import InputError
+from mmt_plugin.features.extract.pictures import PictureFolder, UnusablePictureError
 from mmt_plugin.features.lists import is_picture_name, picture_name
-from mmt_plugin.features.pictures import PictureFolder, UnusablePictureError
 from mmt_plugin.features.spec import FeatureSpec
 from mmt_plugin.features.store import Features, times
 from mmt_plugin.files import PathLike

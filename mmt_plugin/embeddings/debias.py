@@ -5,8 +5,8 @@ from collections.abc import Iterable
 import numpy as np
 
 from mmt_plugin.embeddings.formats.base import Matrix
-from mmt_plugin.embeddings.geometry import CHUNK_ROWS, principal_axes
-from mmt_plugin.embeddings.neighbors import Indices, NeighborSearch
+from mmt_plugin.embeddings.measures.geometry import CHUNK_ROWS, principal_axes
+from mmt_plugin.embeddings.measures.neighbors import Indices, NeighborSearch
 from mmt_plugin.errors import InputError
 from mmt_plugin.progress import progress
 

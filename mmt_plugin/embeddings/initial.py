@@ -6,13 +6,13 @@ from itertools import chain
 
 import numpy as np
 
-from mmt_plugin.embeddings.coverage import MIN_COVERAGE, check_coverage
-from mmt_plugin.embeddings.dictionary import UNKNOWN, Dictionary
 from mmt_plugin.embeddings.formats.base import Matrix
-from mmt_plugin.embeddings.geometry import mean_length
-from mmt_plugin.embeddings.lookup import Lookup
+from mmt_plugin.embeddings.measures.geometry import mean_length
 from mmt_plugin.embeddings.prepare import PrepareSettings, scale_vectors
 from mmt_plugin.embeddings.reading import Block, open_vectors
+from mmt_plugin.embeddings.vocabulary.coverage import MIN_COVERAGE, check_coverage
+from mmt_plugin.embeddings.vocabulary.dictionary import UNKNOWN, Dictionary
+from mmt_plugin.embeddings.vocabulary.lookup import Lookup
 from mmt_plugin.errors import InputError
 from mmt_plugin.files import PathLike
 

@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from mmt_plugin.embeddings import geometry
-from mmt_plugin.embeddings.dictionary import UNKNOWN, read_dictionary
 from mmt_plugin.embeddings.formats.base import Matrix
-from mmt_plugin.embeddings.lookup import Lookup
-from mmt_plugin.embeddings.neighbors import NeighborSearch
+from mmt_plugin.embeddings.measures import geometry
+from mmt_plugin.embeddings.measures.neighbors import NeighborSearch
+from mmt_plugin.embeddings.measures.similarity import Similarity, correlate, read_pairs
 from mmt_plugin.embeddings.reading import Block, open_vectors
-from mmt_plugin.embeddings.similarity import Similarity, correlate, read_pairs
+from mmt_plugin.embeddings.vocabulary.dictionary import UNKNOWN, read_dictionary
+from mmt_plugin.embeddings.vocabulary.lookup import Lookup
 from mmt_plugin.errors import InputError
 from mmt_plugin.files import PathLike
 from mmt_plugin.overwriting import guard_inputs, protected_files

@@ -10,13 +10,13 @@ from typing import Any
 
 import numpy as np
 
-from mmt_plugin.embeddings.coverage import MIN_COVERAGE, Coverage, check_coverage
 from mmt_plugin.embeddings.debias import all_but_the_top, localized_centering
-from mmt_plugin.embeddings.dictionary import UNKNOWN, read_dictionary
 from mmt_plugin.embeddings.formats.base import Matrix
-from mmt_plugin.embeddings.geometry import mean_length
-from mmt_plugin.embeddings.lookup import EXACT, NORMALIZED, OTHER_CASE, Lookup, plain_spelling
+from mmt_plugin.embeddings.measures.geometry import mean_length
 from mmt_plugin.embeddings.reading import VectorTable, open_vectors
+from mmt_plugin.embeddings.vocabulary.coverage import MIN_COVERAGE, Coverage, check_coverage
+from mmt_plugin.embeddings.vocabulary.dictionary import UNKNOWN, read_dictionary
+from mmt_plugin.embeddings.vocabulary.lookup import EXACT, NORMALIZED, OTHER_CASE, Lookup, plain_spelling
 from mmt_plugin.embeddings.writing import dump_vectors, vector_output
 from mmt_plugin.errors import InputError
 from mmt_plugin.files import PathLike, atomic_path

@@ -14,10 +14,10 @@ from torch import nn
 from torch.nn.utils.fusion import fuse_conv_bn_eval
 
 from mmt_plugin.errors import InputError
-from mmt_plugin.features.origin import BACKBONES, Origin, Preprocessing, is_checksum
-from mmt_plugin.features.pictures import as_shown, crop_picture, open_picture
+from mmt_plugin.features.extract.pictures import as_shown, crop_picture, open_picture
+from mmt_plugin.features.extract.weights import empty_network, load_weights
+from mmt_plugin.features.origin import BACKBONES, Origin, PicturePreprocessing, is_checksum
 from mmt_plugin.features.store import KINDS, Features, all_finite
-from mmt_plugin.features.weights import empty_network, load_weights
 from mmt_plugin.files import PathLike
 
 _LAYER3_STRIDE = 16
@@ -42,7 +42,7 @@ class Backbone:
         backbone: str | None = None,
         weights: PathLike | None = None,
         *,
-        preprocessing: Preprocessing | None = None,
+        preprocessing: PicturePreprocessing | None = None,
         device: str | torch.device | None = None,
     ) -> None:
         self.device = _usable_device(device)
@@ -79,7 +79,7 @@ class Backbone:
                 "Compute the picture's features as the others were, and give them in a feature file."
             )
         try:
-            preprocessing = Preprocessing.parse(origin.preprocessing) if origin.preprocessing else None
+            preprocessing = PicturePreprocessing.parse(origin.preprocessing) if origin.preprocessing else None
         except InputError:
             if weights is None:
                 raise InputError(

@@ -60,7 +60,7 @@ class Origin:
                     "torchvision's DEFAULT weights change. Give their name, such as IMAGENET1K_V2."
                 )
         if preprocessing and re.match(r"(resize|crop|interpolation|mean|std)=", preprocessing):
-            preprocessing = str(Preprocessing.parse(preprocessing))
+            preprocessing = str(PicturePreprocessing.parse(preprocessing))
         return cls(backbone, weights, preprocessing)
 
     @property
@@ -92,7 +92,7 @@ class Origin:
 
 
 @dataclass(frozen=True)
-class Preprocessing:
+class PicturePreprocessing:
     """Scale the shorter side to `resize`, cut out the central square of `crop`, and normalise each colour."""
 
     resize: int = 256
@@ -116,7 +116,7 @@ class Preprocessing:
         )
 
     @classmethod
-    def parse(cls, text: str) -> "Preprocessing":
+    def parse(cls, text: str) -> "PicturePreprocessing":
         """Read what `str` writes. Settings that are left out are ImageNet's usual ones."""
         usual = cls()
         try:
@@ -147,7 +147,7 @@ class Preset:
 
 PRESETS = {
     "multi30k": Preset(
-        Origin("resnet50", "IMAGENET1K_V1", str(Preprocessing())),
+        Origin("resnet50", "IMAGENET1K_V1", str(PicturePreprocessing())),
         shapes={"global": (2048,), "spatial": (196, 1024)},
         grid=(14, 14),
     )

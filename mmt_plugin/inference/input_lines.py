@@ -7,8 +7,8 @@ from pathlib import Path
 
 from mmt_plugin.data.picture_files import PictureFinder
 from mmt_plugin.errors import InputError
+from mmt_plugin.features.extract.pictures import UnusablePictureError, open_picture
 from mmt_plugin.features.lists import is_picture_name, refuse_control_characters, settle_faults, some
-from mmt_plugin.features.pictures import UnusablePictureError, open_picture
 from mmt_plugin.files import PathLike, decode_lines, iter_lines
 
 logger = logging.getLogger(__name__)

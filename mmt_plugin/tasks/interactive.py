@@ -23,8 +23,8 @@ from mmt_plugin.compat.interactive import read_input_as_other_files
 from mmt_plugin.data.dataset import MultimodalDataset
 from mmt_plugin.data.picture_files import ComputedPictures, FeatureMaker, PictureFinder
 from mmt_plugin.errors import InputError
+from mmt_plugin.features.extract.pictures import UnusablePictureError, open_picture
 from mmt_plugin.features.lists import is_picture_name, refuse_control_characters
-from mmt_plugin.features.pictures import UnusablePictureError, open_picture
 from mmt_plugin.features.spec import FeatureSpec
 from mmt_plugin.text.masking import Masking
 

@@ -17,6 +17,12 @@ STARTS = "\u2581"  # SentencePiece: starts a word's first piece
 # A dictionary of whole words may hold a few odd tokens that look like pieces.
 MIN_MARKED_SHARE = 0.01
 
+_SENTENCEPIECE_PATHS = {
+    "trainer_spec": ("input", "model_prefix", "seed_sentencepieces_file"),
+    "normalizer_spec": ("normalization_rule_tsv",),
+    "denormalizer_spec": ("normalization_rule_tsv",),
+}
+
 
 @dataclass(frozen=True)
 class SubwordModel:
@@ -38,6 +44,23 @@ class SubwordModel:
                 "Name the .model file that spm_train wrote."
             ) from None
         return lambda line: processor.encode(line, out_type=str)
+
+
+def sentencepiece_without_paths(content: bytes) -> bytes:
+    """The same SentencePiece model, without the names of the files that it was trained on and saved to."""
+    from google.protobuf.message import DecodeError
+    from sentencepiece.sentencepiece_model_pb2 import ModelProto
+
+    try:
+        model = ModelProto.FromString(content)
+    except DecodeError:
+        raise InputError(
+            "The checkpoint's SentencePiece model is damaged. Copy the checkpoint again."
+        ) from None
+    for part, settings in model.ListFields():
+        for name in _SENTENCEPIECE_PATHS.get(part.name, ()):
+            settings.ClearField(name)
+    return model.SerializeToString()
 
 
 def _continues(token: str) -> bool:

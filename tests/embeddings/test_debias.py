@@ -1,9 +1,10 @@
 import numpy as np
 import pytest
 
-from mmt_plugin.embeddings import debias, geometry, neighbors
+from mmt_plugin.embeddings import debias
 from mmt_plugin.embeddings.debias import all_but_the_top, localized_centering
-from mmt_plugin.embeddings.neighbors import NeighborSearch
+from mmt_plugin.embeddings.measures import geometry, neighbors
+from mmt_plugin.embeddings.measures.neighbors import NeighborSearch
 from mmt_plugin.errors import InputError
 
 

@@ -10,9 +10,9 @@ from PIL import Image
 from scipy.stats import skew
 
 from mmt_plugin.cli.output import print_table
-from mmt_plugin.embeddings.geometry import isotropy
 from mmt_plugin.embeddings.inspection import inspect_vectors
-from mmt_plugin.embeddings.similarity import read_pairs
+from mmt_plugin.embeddings.measures.geometry import isotropy
+from mmt_plugin.embeddings.measures.similarity import read_pairs
 from mmt_plugin.embeddings.writing import write_vectors
 from mmt_plugin.errors import InputError
 

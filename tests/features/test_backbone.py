@@ -15,11 +15,11 @@ from torchvision import models, transforms
 
 from mmt_plugin.errors import InputError
 from mmt_plugin.features.backbone import Backbone
-from mmt_plugin.features.hub import torchvision_name
-from mmt_plugin.features.origin import BACKBONES, PRESETS, PUBLISHED_CHECKSUMS, Origin, Preprocessing
-from mmt_plugin.features.weights import load_weights
+from mmt_plugin.features.extract.hub import torchvision_name
+from mmt_plugin.features.extract.weights import load_weights
+from mmt_plugin.features.origin import BACKBONES, PRESETS, PUBLISHED_CHECKSUMS, Origin, PicturePreprocessing
 
-SMALL = Preprocessing(40, 40)
+SMALL = PicturePreprocessing(40, 40)
 TIMM_CONFIG = {
     "architecture": "resnet18",
     "pretrained_cfg": {
@@ -232,4 +232,4 @@ def test_a_preprocessing_that_cannot_be_repeated_is_not_replaced_unasked():
     origin = Origin("resnet18", "random:1", "squashed to 224")
     with pytest.raises(InputError, match="'squashed to 224', can't be run here"):
         Backbone.from_origin(origin)
-    assert Backbone.from_origin(origin, "random:1").preprocessing == Preprocessing()
+    assert Backbone.from_origin(origin, "random:1").preprocessing == PicturePreprocessing()

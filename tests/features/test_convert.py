@@ -16,7 +16,8 @@ from safetensors.numpy import save_file
 from scipy.io import savemat
 
 from mmt_plugin.data.pictures import StoredPictures
-from mmt_plugin.features import convert, copying
+from mmt_plugin.features import convert
+from mmt_plugin.features.convert import copying
 from mmt_plugin.features.origin import PRESETS, Origin
 from mmt_plugin.features.store import FeatureFile
 

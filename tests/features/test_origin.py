@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from mmt_plugin.errors import InputError
-from mmt_plugin.features.origin import PRESETS, Origin, Preprocessing
+from mmt_plugin.features.origin import PRESETS, Origin, PicturePreprocessing
 
 OURS = Origin("resnet50", "IMAGENET1K_V1", "resize=256")
 
@@ -37,11 +37,11 @@ def test_typed_origins_are_spelt_as_extraction_spells_them():
 
 
 def test_preprocessing_is_read_back_from_its_text():
-    preprocessing = Preprocessing(235, 224, "bicubic", (0.5, 0.25, 0.48145466), (1.0, 2.0, 3.0))
-    assert Preprocessing.parse(str(preprocessing)) == preprocessing
+    preprocessing = PicturePreprocessing(235, 224, "bicubic", (0.5, 0.25, 0.48145466), (1.0, 2.0, 3.0))
+    assert PicturePreprocessing.parse(str(preprocessing)) == preprocessing
 
 
 @pytest.mark.parametrize("text", ["crop=300", "size=3", "std=1,0,1", "mean=1", "resize=x", "resize=99999"])
 def test_impossible_preprocessing_is_refused(text):
     with pytest.raises(InputError, match="Write it as 'resize=256 crop=224"):
-        Preprocessing.parse(text)
+        PicturePreprocessing.parse(text)

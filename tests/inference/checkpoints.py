@@ -42,7 +42,7 @@ class Pictured:
 
 def make_pictured(toy, trained, folder):
     from mmt_plugin.features.extract import extract_features
-    from mmt_plugin.features.origin import Preprocessing
+    from mmt_plugin.features.origin import PicturePreprocessing
 
     toy, random = toy.copy(folder / "toy"), np.random.default_rng(0)
     names = [f"picture {line % 6}.jpg" for line in range(len(toy.text("test", "en")))]
@@ -57,7 +57,7 @@ def make_pictured(toy, trained, folder):
         text=toy.folder / "test.en",
         backbone="resnet18",
         weights="random:1",
-        preprocessing=Preprocessing(resize=52, crop=48),
+        preprocessing=PicturePreprocessing(resize=52, crop=48),
     )
     checkpoints = {
         name: edited(trained(name), folder / f"{name}.pt", lambda state: _widen(state, file))

@@ -5,8 +5,8 @@ import pytest
 from PIL import Image
 
 import mmt_plugin
-from mmt_plugin.features.origin import Preprocessing
-from mmt_plugin.features.pictures import crop_picture, open_picture
+from mmt_plugin.features.extract.pictures import crop_picture, open_picture
+from mmt_plugin.features.origin import PicturePreprocessing
 from mmt_plugin.inference.plot import attention_figure, spotlight
 
 
@@ -31,7 +31,7 @@ def test_the_light_falls_on_the_attended_region():
 def test_each_word_gets_its_attention_over_the_crop_that_the_backbone_saw(pictured):
     translation = translated(pictured, "doubly_attentive_gru")
     attention, words = translation.attention, len(translation.tokens)
-    crop = crop_picture(open_picture(pictured.pictures[0]), Preprocessing(resize=52, crop=48))
+    crop = crop_picture(open_picture(pictured.pictures[0]), PicturePreprocessing(resize=52, crop=48))
     assert attention.regions.shape == (words + 1, 9)
     assert attention.regions.sum(1) == pytest.approx(1)
     shown = [

@@ -14,7 +14,7 @@ from PIL.ExifTags import Base
 
 from mmt_plugin.errors import InputError
 from mmt_plugin.features.lists import EXTENSIONS, loosely, without_suffix
-from mmt_plugin.features.origin import Preprocessing
+from mmt_plugin.features.origin import PicturePreprocessing
 from mmt_plugin.files import PathLike, open_raw
 
 # Not every format that Pillow knows: some, such as EPS, start other programs.
@@ -172,7 +172,7 @@ def _scaled(values: NDArray[Any]) -> NDArray[np.uint8]:
     return np.nan_to_num(scaled).clip(0, 255).round().astype(np.uint8)
 
 
-def crop_picture(picture: Image.Image, preprocessing: Preprocessing) -> NDArray[np.uint8]:
+def crop_picture(picture: Image.Image, preprocessing: PicturePreprocessing) -> NDArray[np.uint8]:
     """The part of an RGB picture that the network sees: crop x crop x 3. It rounds as torchvision does."""
     short = min(picture.size)
     if max(picture.size) > _LONGEST_STRIP * short:

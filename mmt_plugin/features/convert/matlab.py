@@ -8,7 +8,7 @@ import h5py
 import numpy as np
 from numpy.typing import NDArray
 
-from mmt_plugin.features.arrays import Array, damaged, stacked_arrays, tensor_array
+from mmt_plugin.features.convert.arrays import Array, damaged, stacked_arrays, tensor_array
 from mmt_plugin.files import PathLike
 
 

@@ -12,8 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mmt_plugin.errors import InputError
-from mmt_plugin.features.arrays import Array, stacked_arrays
-from mmt_plugin.features.containers import open_arrays
+from mmt_plugin.features.convert.arrays import Array, stacked_arrays
+from mmt_plugin.features.convert.containers import open_arrays
 from mmt_plugin.features.lists import bare_name, is_picture_name, picture_name, some
 from mmt_plugin.features.origin import Origin
 from mmt_plugin.features.store import KINDS, MAX_LINES, MAX_ROW_VALUES, FeatureFile, times
@@ -26,7 +26,7 @@ _NAME_KEY = re.compile(r"ids|names|(image|img|file)_?(id|name|path)s?")
 
 
 @dataclass(frozen=True)
-class Source:
+class FeatureArray:
     """An array with a row for each picture. Only our own files state the last four fields."""
 
     array: Array
@@ -47,7 +47,7 @@ class Source:
 
 
 @contextmanager
-def open_sources(path: PathLike, keys: Sequence[str], listed: Sequence[str]) -> Iterator[list[Source]]:
+def open_sources(path: PathLike, keys: Sequence[str], listed: Sequence[str]) -> Iterator[list[FeatureArray]]:
     """The features in a file.
 
     keys: the arrays to take, of which the file may lack some. listed: the wanted pictures, if known.
@@ -61,7 +61,7 @@ def open_sources(path: PathLike, keys: Sequence[str], listed: Sequence[str]) -> 
             chosen = [key for key in tables if key in KIND_OF_KEY]
         if not chosen and _has_an_array_for_each_picture(numeric, listed):
             names = [picture_name(key) for key in numeric]
-            yield [Source(stacked_arrays(list(numeric.values()), str(path)), names=names)]
+            yield [FeatureArray(stacked_arrays(list(numeric.values()), str(path)), names=names)]
             return
         if not chosen and len(tables) != 1:
             raise _no_choice(path, arrays, tables, keys)
@@ -112,24 +112,24 @@ def _our_file(path: PathLike, arrays: dict[str, Array]) -> FeatureFile | None:
     return FeatureFile(path) if marked else None
 
 
-def _source(path: PathLike, key: str, arrays: dict[str, Array], ours: FeatureFile | None) -> Source:
+def _source(path: PathLike, key: str, arrays: dict[str, Array], ours: FeatureFile | None) -> FeatureArray:
     array = arrays[key]
     if ours is not None and key in KINDS:
         grid = ours.grid if key == "spatial" else None
-        return Source(array, key, ours.ids, ours.rows, ours.lengths, grid, ours.origin)
+        return FeatureArray(array, key, ours.ids, ours.rows, ours.lengths, grid, ours.origin)
     if array.names:
-        return Source(array, key, array.names)
+        return FeatureArray(array, key, array.names)
     group = key[: key.rfind("/") + 1]
     beside = {name.removeprefix(group): other for name, other in arrays.items() if name.startswith(group)}
     for name in sorted(beside, key=lambda name: not _NAME_KEY.fullmatch(name)):
         for reading in filter(None, (array, array.turned)):
             if names := _names(beside[name], reading.shape[0], bool(_NAME_KEY.fullmatch(name))):
-                return Source(replace(reading, turned=None), key, names)
+                return FeatureArray(replace(reading, turned=None), key, names)
     for name in filter(_NAME_KEY.fullmatch, beside):
         logger.warning(
             "%s is not a name for each row of %s, and is left out.", beside[name].label, array.label
         )
-    return Source(array, key)
+    return FeatureArray(array, key)
 
 
 def _names(array: Array, rows: int, called_names: bool) -> list[str] | None:

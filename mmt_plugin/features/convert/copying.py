@@ -9,10 +9,10 @@ from itertools import groupby
 import numpy as np
 
 from mmt_plugin.errors import InputError
-from mmt_plugin.features.arrays import Array
-from mmt_plugin.features.layouts import Layout
+from mmt_plugin.features.convert.arrays import Array
+from mmt_plugin.features.convert.layouts import RowLayout
+from mmt_plugin.features.convert.matching import Matching
 from mmt_plugin.features.lists import some
-from mmt_plugin.features.matching import Matching
 from mmt_plugin.features.store import Features, all_finite, describe_fault
 from mmt_plugin.features.writer import RowWriter
 from mmt_plugin.progress import progress
@@ -27,7 +27,7 @@ class DifferentRowsError(InputError):
 
 
 def copy_rows(
-    arrays: list[Array], layouts: list[Layout], matching: Matching, writer: RowWriter, allow_missing: bool
+    arrays: list[Array], layouts: list[RowLayout], matching: Matching, writer: RowWriter, allow_missing: bool
 ) -> None:
     """Write each picture's features. Rows of zeros are how other programs leave a picture out."""
     rows = matching.rows.copy()
@@ -49,7 +49,7 @@ def copy_rows(
 
 def _copy(
     array: Array,
-    layout: Layout,
+    layout: RowLayout,
     copies: list[tuple[int, int]],
     matching: Matching,
     writer: RowWriter,

@@ -10,12 +10,12 @@ from dataclasses import astuple, replace
 import numpy as np
 
 from mmt_plugin.errors import InputError
-from mmt_plugin.features.copying import DifferentRowsError, copy_rows
-from mmt_plugin.features.layouts import LAYOUTS, Layout, find_layout
+from mmt_plugin.features.convert.copying import DifferentRowsError, copy_rows
+from mmt_plugin.features.convert.layouts import LAYOUTS, RowLayout, find_layout
+from mmt_plugin.features.convert.matching import Matching, match_lines
+from mmt_plugin.features.convert.sources import KIND_OF_KEY, FeatureArray, open_sources
 from mmt_plugin.features.lists import count_tokens, fit_lengths, read_names, read_split, some
-from mmt_plugin.features.matching import Matching, match_lines
 from mmt_plugin.features.origin import PRESETS, Origin
-from mmt_plugin.features.sources import KIND_OF_KEY, Source, open_sources
 from mmt_plugin.features.store import FeatureFile, times
 from mmt_plugin.features.writer import Contents, check_output, write_features
 from mmt_plugin.files import PathLike
@@ -106,7 +106,7 @@ def import_features(
     return FeatureFile(output)
 
 
-def _turned_to(source: Source, pictures: int) -> Source:
+def _turned_to(source: FeatureArray, pictures: int) -> FeatureArray:
     """MATLAB's users put pictures along either end of an array, and only their number tells which."""
     turned = source.array.turned
     if turned and turned.shape[0] == pictures != source.array.shape[0]:
@@ -114,12 +114,12 @@ def _turned_to(source: Source, pictures: int) -> Source:
     return source
 
 
-def _pooled_first(source: Source) -> tuple[bool, int]:
+def _pooled_first(source: FeatureArray) -> tuple[bool, int]:
     shape = source.array.shape[1:]
     return KIND_OF_KEY.get(source.key) == "spatial" or math.prod(shape) > max(shape), math.prod(shape)
 
 
-def _renamed(source: Source, names: list[str], path: PathLike) -> Source:
+def _renamed(source: FeatureArray, names: list[str], path: PathLike) -> FeatureArray:
     rows = source.array.shape[0]
     if len(names) != rows:
         raise InputError(
@@ -132,12 +132,12 @@ def _renamed(source: Source, names: list[str], path: PathLike) -> Source:
 
 
 def _layouts(
-    sources: list[Source],
+    sources: list[FeatureArray],
     layout: str | None,
     grid: tuple[int, int] | None,
     channels: int | None,
     preset: str | None,
-) -> list[Layout]:
+) -> list[RowLayout]:
     """Each source's layout. The flags are for the last source, which holds the regions if any does."""
     found = []
     for source in sources:
@@ -170,7 +170,7 @@ def _layouts(
     return found
 
 
-def _own_lengths(sources: list[Source]) -> np.ndarray | None:
+def _own_lengths(sources: list[FeatureArray]) -> np.ndarray | None:
     stated = [source.lengths for source in sources if source.lengths is not None]
     if stated and not np.array_equal(stated[0], stated[-1]):
         raise InputError(
@@ -180,7 +180,7 @@ def _own_lengths(sources: list[Source]) -> np.ndarray | None:
     return stated[0] if stated else None
 
 
-def _origin(sources: list[Source], preset: str | None, given: Origin) -> Origin:
+def _origin(sources: list[FeatureArray], preset: str | None, given: Origin) -> Origin:
     claims = {"the flags": given, **({f"--preset {preset}": PRESETS[preset].origin} if preset else {})}
     # What one file says of itself does not vouch for the other.
     vouched = any(claim.known for claim in claims.values()) or all(source.origin.known for source in sources)

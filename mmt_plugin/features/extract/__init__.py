@@ -12,9 +12,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
 from mmt_plugin.errors import InputError
+from mmt_plugin.features.extract.pictures import PictureFolder, UnusablePictureError, open_picture
 from mmt_plugin.features.lists import BLANK_LINE, number_pictures, read_split, settle_faults, without_suffix
-from mmt_plugin.features.origin import Preprocessing
-from mmt_plugin.features.pictures import PictureFolder, UnusablePictureError, open_picture
+from mmt_plugin.features.origin import PicturePreprocessing
 from mmt_plugin.features.store import KINDS, FeatureFile
 from mmt_plugin.features.writer import Contents, RowWriter, check_output, write_features_resumably
 from mmt_plugin.files import PathLike, sha256_of
@@ -42,7 +42,7 @@ def extract_features(
     kinds: Sequence[str] = KINDS,
     backbone: str | None = None,
     weights: PathLike | None = None,
-    preprocessing: Preprocessing | None = None,
+    preprocessing: PicturePreprocessing | None = None,
     allow_missing_images: bool = False,
     batch_size: int | None = None,
     device: str | None = None,

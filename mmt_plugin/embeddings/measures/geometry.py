@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mmt_plugin.embeddings.formats.base import Matrix
-from mmt_plugin.embeddings.neighbors import NeighborSearch, lengths, unit_rows
+from mmt_plugin.embeddings.measures.neighbors import NeighborSearch, lengths, unit_rows
 from mmt_plugin.progress import progress
 
 CHUNK_ROWS = 4096  # at a time in float64

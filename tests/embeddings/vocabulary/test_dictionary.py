@@ -1,6 +1,6 @@
 import pytest
 
-from mmt_plugin.embeddings.dictionary import Dictionary, read_dictionary, subword_pieces
+from mmt_plugin.embeddings.vocabulary.dictionary import Dictionary, read_dictionary, subword_pieces
 from mmt_plugin.errors import InputError
 
 

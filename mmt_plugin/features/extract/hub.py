@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from mmt_plugin.errors import InputError
-from mmt_plugin.features.origin import BACKBONES, Preprocessing
+from mmt_plugin.features.origin import BACKBONES, PicturePreprocessing
 from mmt_plugin.files import read_json
 
 logger = logging.getLogger(__name__)
@@ -64,7 +64,7 @@ def fetch_weights(name: str) -> Path:
         raise InputError(f"The weights {name} can't be downloaded ({reason}). {OFFLINE_CURE}") from None
 
 
-def stated_preprocessing(weights: Path) -> Preprocessing | None:
+def stated_preprocessing(weights: Path) -> PicturePreprocessing | None:
     """The preprocessing that the settings beside a model folder's weight file give, if there are any."""
     path = weights.with_name("config.json")
     if weights.name not in WEIGHT_FILES or not path.is_file():
@@ -85,7 +85,9 @@ def stated_preprocessing(weights: Path) -> Preprocessing | None:
             crop = stated["input_size"][-1]
             interpolation, mean, std = stated["interpolation"], stated["mean"], stated["std"]
         resize = math.floor(crop / stated.get("crop_pct", 0.875))
-        return Preprocessing(resize, crop, interpolation, tuple(map(float, mean)), tuple(map(float, std)))
+        return PicturePreprocessing(
+            resize, crop, interpolation, tuple(map(float, mean)), tuple(map(float, std))
+        )
     except (LookupError, TypeError, ValueError, ZeroDivisionError) as error:
         raise InputError(
             f"{path} does not say how to prepare pictures ({error!r}). Give --preprocessing."

@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mmt_plugin.embeddings.dictionary import Dictionary
 from mmt_plugin.embeddings.formats.base import Matrix
 from mmt_plugin.embeddings.reading import Block
+from mmt_plugin.embeddings.vocabulary.dictionary import Dictionary
 from mmt_plugin.text.escapes import unescape_moses
 
 # How a word was found, from the best way to the worst.

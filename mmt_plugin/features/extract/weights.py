@@ -15,8 +15,8 @@ import torch
 from torchvision import models
 
 from mmt_plugin.errors import InputError
-from mmt_plugin.features import hub
-from mmt_plugin.features.origin import BACKBONES, PUBLISHED_CHECKSUMS, TORCHVISION_NAME, Preprocessing
+from mmt_plugin.features.extract import hub
+from mmt_plugin.features.origin import BACKBONES, PUBLISHED_CHECKSUMS, TORCHVISION_NAME, PicturePreprocessing
 from mmt_plugin.features.tensors import load_tensors
 from mmt_plugin.files import sha256_of
 
@@ -25,7 +25,7 @@ logger = logging.getLogger(__name__)
 Parameters = dict[str, torch.Tensor]
 
 DEFAULT_BACKBONE = "resnet50"
-_A1_PREPROCESSING = Preprocessing(235, 224, "bicubic")  # of timm's a1_in1k weights
+_A1_PREPROCESSING = PicturePreprocessing(235, 224, "bicubic")  # of timm's a1_in1k weights
 _FILE_SUFFIXES = (".pt", ".pth", ".bin", ".safetensors", ".ckpt", ".tar")
 
 
@@ -34,7 +34,7 @@ class Weights:
     backbone: str
     name: str  # as feature files record it
     parameters: Parameters
-    preprocessing: Preprocessing
+    preprocessing: PicturePreprocessing
 
 
 def empty_network(backbone: str) -> models.ResNet:
@@ -46,7 +46,7 @@ def empty_network(backbone: str) -> models.ResNet:
 
 
 def load_weights(
-    backbone: str | None, name: str | None, preprocessing: Preprocessing | None = None
+    backbone: str | None, name: str | None, preprocessing: PicturePreprocessing | None = None
 ) -> Weights:
     """Load weights from a local file or folder, a torchvision name, a hub name or `random:SEED`.
 
@@ -59,7 +59,9 @@ def load_weights(
         name = f"timm/{chosen}.a1_in1k" if chosen.startswith("resnet") else "DEFAULT"
     if match := re.fullmatch(r"random:(\d{1,9})", name):
         seed = int(match[1])
-        return Weights(chosen, f"random:{seed}", _seeded(chosen, seed), preprocessing or Preprocessing())
+        return Weights(
+            chosen, f"random:{seed}", _seeded(chosen, seed), preprocessing or PicturePreprocessing()
+        )
     if match := TORCHVISION_NAME.fullmatch(name):
         named = (match[1] or chosen).lower()
         _check_backbone(name, named, backbone)
@@ -105,7 +107,7 @@ def _weight_file(path: Path) -> Path:
     raise InputError(f"{path} holds no {' or '.join(hub.WEIGHT_FILES)}. Give the weights' file itself.")
 
 
-def _own_preprocessing(path: Path, recorded: str) -> Preprocessing:
+def _own_preprocessing(path: Path, recorded: str) -> PicturePreprocessing:
     if stated := hub.stated_preprocessing(path):
         return stated
     if recorded[:8] in PUBLISHED_CHECKSUMS:
@@ -114,9 +116,9 @@ def _own_preprocessing(path: Path, recorded: str) -> Preprocessing:
     logger.warning(
         "%s does not say how to prepare pictures. Using ImageNet's way (%s); --preprocessing changes it.",
         path,
-        Preprocessing(),
+        PicturePreprocessing(),
     )
-    return Preprocessing()
+    return PicturePreprocessing()
 
 
 def _torchvision_entry(backbone: str, name: str) -> models.WeightsEnum:
@@ -129,9 +131,9 @@ def _torchvision_entry(backbone: str, name: str) -> models.WeightsEnum:
     return entries[name]
 
 
-def _preprocessing_of(entry: models.WeightsEnum) -> Preprocessing:
+def _preprocessing_of(entry: models.WeightsEnum) -> PicturePreprocessing:
     steps = entry.transforms()
-    return Preprocessing(
+    return PicturePreprocessing(
         steps.resize_size[0],
         steps.crop_size[0],
         steps.interpolation.value,

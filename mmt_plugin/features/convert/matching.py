@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mmt_plugin.errors import InputError
+from mmt_plugin.features.convert.sources import FeatureArray
 from mmt_plugin.features.lists import (
     BLANK_LINE,
     bare_name,
@@ -18,7 +19,6 @@ from mmt_plugin.features.lists import (
     settle_faults,
     without_suffix,
 )
-from mmt_plugin.features.sources import Source
 from mmt_plugin.files import PathLike
 
 
@@ -47,7 +47,7 @@ class Matching:
 
 
 def match_lines(
-    sources: list[Source], listed: list[str] | None, picture_list: PathLike | None, allow_missing: bool
+    sources: list[FeatureArray], listed: list[str] | None, picture_list: PathLike | None, allow_missing: bool
 ) -> Matching:
     """Pair rows with lines: by name if the sources name their rows, and otherwise by position.
 
@@ -77,11 +77,11 @@ def match_lines(
     return _by_position(sources, listed)
 
 
-def _line_rows(source: Source) -> list[int]:
+def _line_rows(source: FeatureArray) -> list[int]:
     return list(range(source.array.shape[0])) if source.line_rows is None else source.line_rows.tolist()
 
 
-def _line_names(source: Source) -> list[str]:
+def _line_names(source: FeatureArray) -> list[str]:
     names = source.names or []
     if "" in names:
         raise InputError(
@@ -90,7 +90,7 @@ def _line_names(source: Source) -> list[str]:
     return [names[row] if row >= 0 else "" for row in _line_rows(source)]
 
 
-def _by_position(sources: list[Source], names: list[str] | None) -> Matching:
+def _by_position(sources: list[FeatureArray], names: list[str] | None) -> Matching:
     tables = [_line_rows(source) for source in sources]
     if len(tables[0]) != len(tables[-1]):
         raise InputError(
@@ -119,7 +119,11 @@ def _numbered(tables: list[list[int]], keys: Sequence[Hashable], present: Iterab
 
 
 def _by_name(
-    sources: list[Source], named: Source, listed: list[str], picture_list: str, allow_missing: bool
+    sources: list[FeatureArray],
+    named: FeatureArray,
+    listed: list[str],
+    picture_list: str,
+    allow_missing: bool,
 ) -> Matching:
     faults = {"": BLANK_LINE}
     found = []

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mmt_plugin.embeddings.dictionary import Dictionary, subword_pieces
+from mmt_plugin.embeddings.vocabulary.dictionary import Dictionary, subword_pieces
 from mmt_plugin.errors import InputError
 
 logger = logging.getLogger(__name__)

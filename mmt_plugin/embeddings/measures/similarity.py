@@ -7,8 +7,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mmt_plugin.embeddings.lookup import Lookup
-from mmt_plugin.embeddings.neighbors import unit_rows
+from mmt_plugin.embeddings.measures.neighbors import unit_rows
+from mmt_plugin.embeddings.vocabulary.lookup import Lookup
 from mmt_plugin.errors import InputError
 from mmt_plugin.files import PathLike, iter_lines
 

@@ -7,7 +7,7 @@ from typing import Any
 from numpy.typing import NDArray
 
 from mmt_plugin.errors import InputError
-from mmt_plugin.features.arrays import Array
+from mmt_plugin.features.convert.arrays import Array
 from mmt_plugin.features.store import times
 
 LAYOUTS = ("global", "channels-first", "channels-last")
@@ -15,7 +15,7 @@ MAX_POOLED_SIZE = 16_384  # VGG's 4096 is the largest in use, and its 512 x 7 x 
 
 
 @dataclass(frozen=True)
-class Layout:
+class RowLayout:
     kind: str
     shape: tuple[int, ...]  # in our file: (D,) or (L, C)
     channels_first: bool = False
@@ -34,7 +34,7 @@ def find_layout(
     layout: str | None = None,
     grid: tuple[int, int] | None = None,
     channels: int | None = None,
-) -> Layout:
+) -> RowLayout:
     """The layout that an array's shape and the user's flags give. It asks where two readings are likely.
 
     kind: what the array's name says that it holds. layout: one of LAYOUTS.
@@ -47,7 +47,7 @@ def find_layout(
             raise InputError("--grid and --channels are for regions. Leave them out with --layout global.")
         if layout is None and kind is None and size > MAX_POOLED_SIZE:
             raise _flattened(it_is, size)
-        return Layout("global", (size,))
+        return RowLayout("global", (size,))
     while len(shape) > 3 and 1 in shape[:-1]:
         shape = shape[: shape.index(1)] + shape[shape.index(1) + 1 :]
     if len(shape) > 3:
@@ -61,7 +61,7 @@ def find_layout(
         shape = (width, size // width) if layout == "channels-first" else (size // width, width)
 
     readings = [
-        Layout("spatial", (math.prod(places), width), first, _as_grid(places) or grid)
+        RowLayout("spatial", (math.prod(places), width), first, _as_grid(places) or grid)
         for first, width, places in ((False, shape[-1], shape[:-1]), (True, shape[0], shape[1:]))
         if layout in (None, "channels-first" if first else "channels-last")
         and channels in (None, width)

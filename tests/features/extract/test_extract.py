@@ -10,8 +10,9 @@ import numpy as np
 import pytest
 
 from mmt_plugin.errors import InputError
-from mmt_plugin.features import extract, weights
+from mmt_plugin.features import extract
 from mmt_plugin.features.backbone import Backbone
+from mmt_plugin.features.extract import weights
 from mmt_plugin.features.store import FeatureFile
 
 COMMAND = (

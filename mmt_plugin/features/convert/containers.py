@@ -18,7 +18,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mmt_plugin.errors import InputError
-from mmt_plugin.features.arrays import (
+from mmt_plugin.features.convert.arrays import (
     NPY_MAGIC,
     Array,
     damaged,
@@ -27,7 +27,7 @@ from mmt_plugin.features.arrays import (
     stacked_arrays,
     tensor_array,
 )
-from mmt_plugin.features.matlab import is_old_matlab, load_old_matlab, matlab_arrays
+from mmt_plugin.features.convert.matlab import is_old_matlab, load_old_matlab, matlab_arrays
 from mmt_plugin.features.store import check_filters, open_hdf5
 from mmt_plugin.features.tensors import is_safetensors, is_tar, load_tensors
 from mmt_plugin.files import PathLike, decompressed, open_raw

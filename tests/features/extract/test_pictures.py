@@ -5,9 +5,14 @@ import pytest
 import tifffile
 from PIL import Image
 
+from mmt_plugin.features.extract.pictures import (
+    PictureFolder,
+    UnusablePictureError,
+    crop_picture,
+    open_picture,
+)
 from mmt_plugin.features.lists import read_split
-from mmt_plugin.features.origin import Preprocessing
-from mmt_plugin.features.pictures import PictureFolder, UnusablePictureError, crop_picture, open_picture
+from mmt_plugin.features.origin import PicturePreprocessing
 
 
 @pytest.mark.parametrize(
@@ -92,7 +97,7 @@ def test_a_picture_that_is_cut_short_is_broken(scene, name, draft):
 def test_a_thin_strip_is_cropped_at_its_middle():
     strip = Image.new("RGB", (60_000, 1), "red")
     strip.paste("blue", (29_990, 0, 30_010, 1))
-    assert (crop_picture(strip, Preprocessing()) == (0, 0, 255)).all()
+    assert (crop_picture(strip, PicturePreprocessing()) == (0, 0, 255)).all()
 
 
 def test_names_are_found_despite_case_extension_and_accents():
