@@ -34,7 +34,7 @@ setup(
         "huggingface_hub>=0.25",
         "isal>=1.6.1",
         "jinja2>=3.1",
-        "matplotlib>=3.8",
+        "matplotlib>=3.10",
         "numba>=0.60",
         "numpy>=2",
         "omegaconf",  # fairseq chooses the version
@@ -52,6 +52,7 @@ setup(
         "sentencepiece>=0.2",
         "submitit>=1.5",
         "subword-nmt>=0.3.8",
+        "tabulate>=0.10",
         "tifffile>=2024.8",
         "webencodings>=0.5.1",
         "xopen>=2.1",

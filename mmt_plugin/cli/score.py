@@ -8,11 +8,10 @@ from mmt_plugin.cli import scoring_options
 from mmt_plugin.cli.output import print_json, print_table
 from mmt_plugin.errors import InputError
 from mmt_plugin.evaluation.hypotheses import SUBWORD_KINDS
-from mmt_plugin.evaluation.level import SIGNIFICANCE_LEVEL
 from mmt_plugin.overwriting import reserve_outputs
 
 if TYPE_CHECKING:
-    from mmt_plugin.evaluation.comparison import Comparison
+    from mmt_plugin.evaluation.comparison import SystemComparison
 
 DEFAULT_PLOT = "word-f1.png"
 
@@ -113,8 +112,9 @@ def score(
         click.echo(f"Wrote {plot}", err=True)
 
 
-def _print_scores(comparison: "Comparison") -> None:
+def _print_scores(comparison: "SystemComparison") -> None:
     from mmt_plugin.evaluation.metrics import METRIC_TITLES
+    from mmt_plugin.evaluation.significance import SIGNIFICANCE_LEVEL
 
     header = ["system"]
     for metric in comparison.signatures:
@@ -141,12 +141,14 @@ def _print_scores(comparison: "Comparison") -> None:
 
 
 def _p_cell(p_value: float | None) -> str:
+    from mmt_plugin.evaluation.significance import SIGNIFICANCE_LEVEL
+
     if p_value is None:
         return ""
     return ("*" if p_value < SIGNIFICANCE_LEVEL else "") + ("<0.0001" if p_value < 5e-5 else f"{p_value:.4f}")
 
 
-def _print_word_f1(comparison: "Comparison") -> None:
+def _print_word_f1(comparison: "SystemComparison") -> None:
     click.echo("\nWord F1 by training frequency")
     rows = [
         [buckets[0].label, f"{buckets[0].reference_tokens:,}"]

@@ -54,7 +54,7 @@ class SystemResult:
 
 
 @dataclass(frozen=True)
-class Comparison:
+class SystemComparison:
     """The systems in the order given; the first is the baseline. `resamples` is 0 for a single system."""
 
     systems: list[SystemResult]
@@ -108,7 +108,7 @@ def compare_systems(
     resamples: int = RESAMPLES,
     seed: int = SEED,
     trials: int = TRIALS,
-) -> Comparison:
+) -> SystemComparison:
     """Score each system's translations, by name, and test each against the first.
 
     Word F1 is against the first list of references. Nothing checks here that both sides were prepared
@@ -144,4 +144,4 @@ def compare_systems(
         )
         for index, (name, text) in enumerate(systems.items())
     ]
-    return Comparison(results, len(references[0]), resamples if estimates else 0, seed, trials)
+    return SystemComparison(results, len(references[0]), resamples if estimates else 0, seed, trials)

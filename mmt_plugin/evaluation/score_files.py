@@ -11,12 +11,12 @@ import numpy as np
 
 from mmt_plugin.errors import InputError
 from mmt_plugin.evaluation import runaways
-from mmt_plugin.evaluation.comparison import Comparison, compare_systems
+from mmt_plugin.evaluation.comparison import SystemComparison, compare_systems
 from mmt_plugin.evaluation.hypotheses import SystemOutput, parse_output, remove_subword_marks
 from mmt_plugin.evaluation.meteor import Meteor, MeteorMissing
 from mmt_plugin.evaluation.metrics import Score, default_tokenizer, tokenize_lines
 from mmt_plugin.evaluation.mismatch import find_mismatches
-from mmt_plugin.evaluation.pairing import find_mispairing, is_other_text
+from mmt_plugin.evaluation.mismatch.pairing import find_mispairing, is_other_text
 from mmt_plugin.evaluation.rare_words import count_words
 from mmt_plugin.evaluation.significance import RESAMPLES, SEED, TRIALS
 from mmt_plugin.files import PathLike, decode_lines, iter_lines
@@ -40,7 +40,7 @@ def score_files(
     resamples: int = RESAMPLES,
     seed: int = SEED,
     trials: int = TRIALS,
-) -> Comparison:
+) -> SystemComparison:
     """Score files of translations (plain or fairseq's; `-` is standard input), as `mmt score` does.
 
     Files that plainly do not belong together are refused, or warned of with `force`. METEOR is left out,

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from mmt_plugin.errors import InputError
 from mmt_plugin.evaluation.metrics import Score
 
+SIGNIFICANCE_LEVEL = 0.05
 RESAMPLES = 1000
 TRIALS = 10_000
 SEED = 12345

@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from mmt_plugin.evaluation.pairing import find_mispairing, is_other_text
+from mmt_plugin.evaluation.mismatch.pairing import find_mispairing, is_other_text
 from mmt_plugin.evaluation.score_files import find_problems
 from mmt_plugin.files import read_lines
 

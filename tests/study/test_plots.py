@@ -1,7 +1,7 @@
 from xml.etree import ElementTree
 
 from mmt_plugin.evaluation.rare_words import WordBucket
-from mmt_plugin.study.report import plots
+from mmt_plugin.study.report.page import plots
 from mmt_plugin.study.report.results import Run
 
 

@@ -4,8 +4,8 @@ import math
 from dataclasses import dataclass, field
 from typing import Any
 
-from mmt_plugin.evaluation.level import SIGNIFICANCE_LEVEL
 from mmt_plugin.evaluation.metrics import METRIC_TITLES
+from mmt_plugin.evaluation.significance import SIGNIFICANCE_LEVEL
 from mmt_plugin.inference.probe.retrieval import Retrieval
 
 FORMAT_VERSION = 1

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from mmt_plugin.study.report.results import Run
-from mmt_plugin.study.report.tables import Layout, p_text
+from mmt_plugin.study.report.tables import PrintedTable, p_text
 
 TITLE = "Use of the picture"
 _HEADER = [
@@ -28,13 +28,13 @@ _NOTES = [
 ]
 
 
-def lay_out_probes(runs: Sequence[Run]) -> Layout | None:
+def lay_out_probes(runs: Sequence[Run]) -> PrintedTable | None:
     rows = [row for run in runs for test, probe in run.probes.items() for row in _rows(run.name, test, probe)]
     found = [probe for run in runs for probe in run.probes.values() if "signatures" in probe]
     ways = dict.fromkeys(
         f"BLEU at beam {one['settings']['beam']}: {one['signatures']['bleu']}" for one in found
     )
-    return Layout(TITLE, _HEADER, rows, [*_NOTES, *ways], text_columns=3) if rows else None
+    return PrintedTable(TITLE, _HEADER, rows, [*_NOTES, *ways], text_columns=3) if rows else None
 
 
 def _rows(cell: str, test: str, probe: dict[str, Any]) -> Iterator[list[str]]:

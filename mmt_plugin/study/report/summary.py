@@ -48,7 +48,7 @@ class Row:
 
 
 @dataclass(frozen=True)
-class Table:
+class Summary:
     """One test set of one language pair. `sentence_scores` holds, by metric, each run's statistics."""
 
     test: TestSet
@@ -57,7 +57,7 @@ class Table:
     sentence_scores: dict[str, dict[str, Score]]
 
 
-def summarise(results: Results, baseline: str = RANDOM, meteor_jar: PathLike | None = None) -> list[Table]:
+def summarise(results: Results, baseline: str = RANDOM, meteor_jar: PathLike | None = None) -> list[Summary]:
     """`baseline` is an embedding, for gains within each architecture, or an architecture, for the reverse."""
     architectures = dict.fromkeys(run.architecture for run in results.runs)
     known = [*dict.fromkeys([RANDOM, *(run.embedding for run in results.runs)]), *architectures]
@@ -79,7 +79,7 @@ def _table(
     baseline_of: Callable[[System], System],
     meteor_jar: PathLike | None,
     advance: Callable[[float], None],
-) -> Table:
+) -> Summary:
     planned: dict[System, list[Run]] = {}
     for run in results.runs:
         if run.pair == test.pair:
@@ -100,7 +100,7 @@ def _table(
         }
         rows.append(Row(*system, len(planned[system]), scored[system], other if against else None, figures))
         advance(len(scored[system]))
-    return Table(test, rows, signatures, sentence_scores)
+    return Summary(test, rows, signatures, sentence_scores)
 
 
 def _signatures(runs: Sequence[Run], test: TestSet) -> dict[str, str]:

@@ -9,11 +9,11 @@ from dataclasses import asdict, dataclass, fields
 from typing import Any
 
 from mmt_plugin.evaluation import runaways
-from mmt_plugin.evaluation.level import SIGNIFICANCE_LEVEL
 from mmt_plugin.evaluation.metrics import METRIC_TITLES
+from mmt_plugin.evaluation.significance import SIGNIFICANCE_LEVEL
 from mmt_plugin.study.report.results import Results
 from mmt_plugin.study.report.seeds import SEEDS_AND_SENTENCES, SENTENCES
-from mmt_plugin.study.report.summary import Figures, Row, Table
+from mmt_plugin.study.report.summary import Figures, Row, Summary
 
 DAGGER = "†"
 _ROW_KEYS = ("test", "pair", "architecture", "embedding", "seeds", "planned_seeds", "metric", "baseline")
@@ -33,7 +33,7 @@ _LATEX = {
 
 
 @dataclass(frozen=True)
-class Layout:
+class PrintedTable:
     """A table as people read it, for every format. `notes` say what its figures mean."""
 
     title: str
@@ -43,7 +43,7 @@ class Layout:
     text_columns: int = 2
 
 
-def lay_out(table: Table, baseline: str) -> Layout:
+def lay_out(table: Summary, baseline: str) -> PrintedTable:
     header = ["architecture", "embeddings", "seeds"]
     for metric in table.signatures:
         header += [METRIC_TITLES[metric], "gain", "p"]
@@ -53,7 +53,9 @@ def lay_out(table: Table, baseline: str) -> Layout:
         figures = (text for metric in table.signatures for text in _texts(row.figures.get(metric)))
         rows.append([row.architecture, row.embedding, done, *figures])
     sentences = f" ({len(table.test.references):,} sentences)" if table.test.references else ""
-    return Layout(f"{table.test.pair}, {table.test.name}{sentences}", header, rows, _notes(table, baseline))
+    return PrintedTable(
+        f"{table.test.pair}, {table.test.name}{sentences}", header, rows, _notes(table, baseline)
+    )
 
 
 def _texts(figures: Figures | None) -> list[str]:
@@ -75,7 +77,7 @@ def p_text(p_value: float) -> str:
     return "<0.001" if p_value < 0.0005 else f"{p_value:.3f}"
 
 
-def _notes(table: Table, baseline: str) -> list[str]:
+def _notes(table: Summary, baseline: str) -> list[str]:
     figures = [found for row in table.rows for found in row.figures.values()]
     covered = {found.p_covers for found in figures}
     notes = []
@@ -107,7 +109,7 @@ def _notes(table: Table, baseline: str) -> list[str]:
     return notes + [f"{METRIC_TITLES[metric]}: {signature}" for metric, signature in table.signatures.items()]
 
 
-def _runaway_counts(table: Table) -> list[str]:
+def _runaway_counts(table: Summary) -> list[str]:
     test, counts = table.test, []
     for row in table.rows:
         texts = [run.tests[test.name].translations for run in row.runs]
@@ -126,7 +128,7 @@ def progress_note(results: Results) -> str:
     return f"The study is unfinished: {finished} of {len(results.runs)} cells are finished; {rest}."
 
 
-def as_markdown(results: Results, layouts: Sequence[Layout]) -> str:
+def as_markdown(results: Results, layouts: Sequence[PrintedTable]) -> str:
     def line(cells: Sequence[str]) -> str:
         return f"| {' | '.join(cells)} |"
 
@@ -147,7 +149,7 @@ def _markdown(text: str, in_tables: str = "|") -> str:
     return re.sub(markup, lambda found: "\\" + found[0], text)
 
 
-def as_latex(results: Results, layouts: Sequence[Layout]) -> str:
+def as_latex(results: Results, layouts: Sequence[PrintedTable]) -> str:
     def line(cells: Sequence[str]) -> str:
         return " & ".join(map(_latex, cells)) + r" \\"
 
@@ -170,10 +172,10 @@ def _latex(text: str) -> str:
     return "".join(_LATEX.get(character, character) for character in text)
 
 
-def as_records(tables: Sequence[Table]) -> list[dict[str, Any]]:
+def as_records(tables: Sequence[Summary]) -> list[dict[str, Any]]:
     """One record for each row and metric, in full precision. A row that has no scores yet gets one too."""
 
-    def record(table: Table, row: Row, metric: str) -> dict[str, Any]:
+    def record(table: Summary, row: Row, metric: str) -> dict[str, Any]:
         baseline = " ".join(row.baseline) if row.baseline else None
         labels = (table.test.name, table.test.pair, row.architecture, row.embedding)
         figures = asdict(row.figures[metric]) if metric else {field.name: None for field in fields(Figures)}
@@ -190,7 +192,7 @@ def as_records(tables: Sequence[Table]) -> list[dict[str, Any]]:
     ]
 
 
-def as_csv(tables: Sequence[Table]) -> str:
+def as_csv(tables: Sequence[Summary]) -> str:
     """No name can be taken for a spreadsheet's formula: the study file lets none start with = + - or @."""
     records, text = as_records(tables), io.StringIO()
     writer = csv.DictWriter(text, list(records[0]) if records else _ROW_KEYS, lineterminator="\n")

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from mmt_plugin.errors import InputError
 from mmt_plugin.evaluation.metrics import tokenize_lines
-from mmt_plugin.evaluation.pairing import find_other_text
+from mmt_plugin.evaluation.mismatch.pairing import find_other_text
 from mmt_plugin.study import manifest
 from mmt_plugin.study.plan import flags
 from mmt_plugin.study.plan.cells import CellPlan

@@ -9,9 +9,9 @@ from dataclasses import dataclass
 
 import regex
 
-from mmt_plugin.evaluation.garbling import find_garbling
 from mmt_plugin.evaluation.metrics import composed
-from mmt_plugin.evaluation.pairing import SPECIAL_TOKEN, words_of
+from mmt_plugin.evaluation.mismatch.garbling import find_garbling
+from mmt_plugin.evaluation.mismatch.pairing import SPECIAL_TOKEN, words_of
 from mmt_plugin.evaluation.spacing import UNSPACED_LETTER, count_gaps, is_tokenised, written_without_spaces
 from mmt_plugin.text.subwords import STARTS
 

@@ -13,7 +13,7 @@ from mmt_plugin.evaluation.metrics import tokenize_lines
 from mmt_plugin.evaluation.rare_words import UNKNOWN_WORD, WordBucket, count_words, word_f1
 from mmt_plugin.files import read_lines
 from mmt_plugin.study.report.results import Run, TestSet
-from mmt_plugin.study.report.summary import Row, Table
+from mmt_plugin.study.report.summary import Row, Summary
 
 SHOWN_EACH_WAY = 3
 
@@ -44,7 +44,7 @@ class Contrast:
     examples: list[Example]
 
 
-def contrast(table: Table, row: Row, baseline: Row) -> Contrast:
+def contrast(table: Summary, row: Row, baseline: Row) -> Contrast:
     """Two runs with the same seed are taken where there are such."""
     pairs = [(ours, theirs) for ours in row.runs for theirs in baseline.runs]
     run, other = min(pairs, key=lambda pair: pair[0].seed != pair[1].seed)

@@ -7,14 +7,14 @@ from typing import Any
 
 import jinja2
 
-from mmt_plugin.study.report import differences, plots
+from mmt_plugin.study.report.page import differences, plots
 from mmt_plugin.study.report.results import Results, Run
-from mmt_plugin.study.report.summary import Table
-from mmt_plugin.study.report.tables import Layout, progress_note
+from mmt_plugin.study.report.summary import Summary
+from mmt_plugin.study.report.tables import PrintedTable, progress_note
 
 
 def as_html(
-    results: Results, tables: Sequence[Table], layouts: Sequence[Layout], probes: Layout | None
+    results: Results, tables: Sequence[Summary], layouts: Sequence[PrintedTable], probes: PrintedTable | None
 ) -> str:
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).parent),
@@ -49,7 +49,7 @@ def _curves(runs: Sequence[Run], colours: Mapping[str, plots.Colour]) -> Iterato
 
 
 def _rare_words(
-    table: Table, scoring: Mapping[str, Any], colours: Mapping[str, plots.Colour]
+    table: Summary, scoring: Mapping[str, Any], colours: Mapping[str, plots.Colour]
 ) -> Iterator[tuple[str, str]]:
     test, rows = table.test, [row for row in table.rows if row.runs]
     if not rows:
@@ -67,7 +67,7 @@ def _rare_words(
         yield f"{test.pair}, {test.name}, {architecture}", _embedded(image)
 
 
-def _contrasts(table: Table) -> list[differences.Contrast]:
+def _contrasts(table: Summary) -> list[differences.Contrast]:
     rows = {(row.architecture, row.embedding): row for row in table.rows}
     return [
         differences.contrast(table, row, rows[row.baseline])
