@@ -1,9 +1,11 @@
-import functools
 import os
+import re
+import shutil
 import signal
 from pathlib import Path
 
 import pytest
+from filelock import FileLock
 
 # Tests run side by side, so each keeps to one thread.
 for variable in ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"):
@@ -57,26 +59,58 @@ def each_processor(request, monkeypatch):
 
 
 @pytest.fixture(scope="session")
-def toy(tmp_path_factory):
-    """The tiny corpus. Tests that change it work on `toy.copy(...)`."""
-    from tests.toy import make_toy
+def made_once(tmp_path_factory, worker_id):
+    """A function that fills a named folder once for all workers, and returns it."""
+    base = tmp_path_factory.getbasetemp()
+    shared = base if worker_id == "master" else base.parent
 
-    return make_toy(tmp_path_factory.mktemp("toy"))
+    def folder(name, fill):
+        with FileLock(shared / f"{name}.lock"):
+            if not (shared / f"{name}.done").exists():
+                shutil.rmtree(shared / name, ignore_errors=True)
+                (shared / name).mkdir()
+                fill(shared / name)
+                (shared / f"{name}.done").touch()
+        return shared / name
+
+    return folder
 
 
 @pytest.fixture(scope="session")
-def trained(toy, tmp_path_factory):
+def toy(made_once):
+    """The tiny corpus. Tests that change it work on `toy.copy(...)`."""
+    from tests.toy import Toy, make_toy
+
+    return Toy(made_once("toy-corpus", make_toy))
+
+
+@pytest.fixture(scope="session")
+def my_models(made_once):
+    """A user's folder with the manual's examples."""
+
+    def write(folder):
+        examples = re.findall(
+            r"`(\w+)\.py` adds.*?```python\n(.*?)```", (ROOT / "docs/development.md").read_text(), re.DOTALL
+        )
+        for name, code in examples:
+            (folder / f"{name}.py").write_text(code)
+        (folder / "__init__.py").write_text(f"from . import {', '.join(name for name, _ in examples)}\n")
+
+    return made_once("my_models", write)
+
+
+@pytest.fixture(scope="session")
+def trained(toy, made_once, my_models):
     """A function from an architecture's name to a checkpoint that has learnt the tiny corpus."""
     from tests.forked import run
-    from tests.toy import SMALL
+    from tests.toy import OF_THE_MANUAL, training_flags
 
-    @functools.cache
     def checkpoint(arch):
-        folder = tmp_path_factory.mktemp(arch)
-        quick = "--lr 0.02 --dropout 0 --max-epoch 36 --validate-interval 36 --save-interval 36".split()
-        run(
-            "train", toy.data, "--arch", arch, *SMALL, *quick, "--cpu-precision", "fp32", "--save-dir", folder
+        code = ["--user-dir", my_models] * (arch in OF_THE_MANUAL)
+        folder = made_once(
+            f"trained-{arch}",
+            lambda to: run("train", toy.data, *training_flags(arch), *code, "--save-dir", to),
         )
-        return folder / "checkpoint_best.pt"
+        return folder / "checkpoint_last.pt"
 
     return checkpoint

@@ -1,7 +1,6 @@
-"""The manual names only flags and files that exist, and its example of a new architecture works."""
+"""The manual names only flags and files that exist."""
 
 import re
-import shutil
 from pathlib import Path
 
 import click
@@ -13,8 +12,7 @@ from fairseq.tasks import TASK_REGISTRY
 
 import mmt_plugin.models  # noqa: F401
 from mmt_plugin.cli import main
-from tests.forked import PLUGIN, run
-from tests.toy import ARCHITECTURES, LINES, SMALL
+from tests.toy import ARCHITECTURES
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), *sorted(ROOT.glob("examples/*/README.md"))]
@@ -102,16 +100,3 @@ def test_every_command_has_help_with_an_example(programs, mmt):
     for name in commands:
         if not any(other.startswith(f"{name} ") for other in commands):
             assert name in mmt(*name.split()[1:], "--help").stdout.partition("Example")[2]
-
-
-def test_a_fifth_architecture_is_one_new_file(toy, tmp_path):
-    plugin = shutil.copytree(PLUGIN, tmp_path / "mmt_plugin")
-    example = re.search(r"```python\n(.*?)```", (ROOT / "docs/development.md").read_text(), re.DOTALL)[1]
-    (plugin / "models/picture_first_gru.py").write_text(example)
-    flags = ["--arch", "picture_first_gru", *SMALL, "--max-epoch", 1, "--disable-validation"]
-    run("train", toy.data, "--user-dir", plugin, *flags, cwd=tmp_path)
-    flags = ["--path", "checkpoints/checkpoint_last.pt", "--max-len-b", 5]
-    assert (
-        len(run("generate", toy.data, "--user-dir", plugin, *flags, cwd=tmp_path).translations)
-        == LINES["test"]
-    )

@@ -19,6 +19,25 @@ SMALL = (
     "--encoder-embed-dim 12 --decoder-embed-dim 14 --encoder-hidden-size 9 --decoder-hidden-size 20 "
     "--attention-dim 11 --batch-size 16"
 ).split()
+OF_THE_MANUAL = ("picture_first_gru", "picture_transformer")
+_TRANSFORMER = (
+    "--encoder-layers 1 --decoder-layers 1 --encoder-embed-dim 16 --decoder-embed-dim 16 "
+    "--encoder-ffn-embed-dim 24 --encoder-attention-heads 2 --decoder-attention-heads 2 "
+    "--share-decoder-input-output-embed --dropout 0.1"
+)
+_SIZES = {
+    "transformer": f"--task multimodal_translation {_TRANSFORMER}",
+    "picture_transformer": _TRANSFORMER,
+    "lstm": "--task multimodal_translation --encoder-embed-dim 12 --decoder-embed-dim 20 "
+    "--decoder-out-embed-dim 9",
+}
+
+
+def training_flags(arch):
+    """Those with which a model learns the corpus. It keeps checkpoint33.pt, three epochs before its last."""
+    sizes = _SIZES[arch].split() if arch in _SIZES else [*SMALL, "--dropout", 0]
+    quick = "--lr 0.02 --batch-size 16 --max-update 216 --validate-interval 33 --save-interval 33"
+    return ["--arch", arch, *sizes, *quick.split(), "--keep-last-epochs", 1, "--cpu-precision", "fp32"]
 
 
 @dataclass

@@ -1,4 +1,4 @@
-"""How a run that is starting differs from the one that wrote a checkpoint.
+"""How two runs differ: one that is starting from the one in a checkpoint, or two checkpoints.
 
 Every setting counts, fairseq's too, unless it is listed here.
 """
@@ -11,7 +11,6 @@ from fnmatch import fnmatchcase
 from typing import Any
 
 from mmt_plugin.checkpoint.record import Record
-from mmt_plugin.errors import InputError
 
 # These do not change what is learnt: logging, the machine, which files are kept, and when to stop.
 WITHOUT_EFFECT = """
@@ -24,7 +23,7 @@ WITHOUT_EFFECT = """
     max_epoch max_update patience stop_*
 """.split()
 # These name files, which may move. Their content is compared.
-BY_CONTENT = "data source_lang target_lang image_features mask_source *_embed_path".split()
+BY_CONTENT = "data source_lang target_lang image_features mask_source".split()
 # These may change while a run is unfinished, and apply from then on.
 TUNABLE = """
     lr clip_norm weight_decay adam_* momentum optimizer_overrides *dropout label_smoothing visual_loss_*
@@ -55,140 +54,153 @@ def matches(name: str, patterns: Any) -> bool:
     return any(fnmatchcase(name, pattern) for pattern in patterns)
 
 
-def defines_weights(name: str) -> bool:
-    """Whether trained weights need this setting of their model as it was."""
-    return not matches(name, ("_name", "*_freeze_embed", *BY_CONTENT, *TUNABLE))
-
-
 def section_of(config: Config, name: str) -> dict[str, Any]:
     section = config.get(name)
     return vars(section) if isinstance(section, Namespace) else section if isinstance(section, dict) else {}
 
 
-def starting_files(config: Config) -> dict[str, tuple[str, str]]:
-    """The flag and the file that a new run's first weights come from, by the name of their checksum."""
-    model, saving = section_of(config, "model"), section_of(config, "checkpoint")
-    files = {
-        f"{side}_embeddings": (f"--{side}-embed-path", path)
-        for side in ("encoder", "decoder")
-        if (path := model.get(f"{side}_embed_path"))
-    }
-    if saving.get("finetune_from_model"):
-        files["initial_weights"] = ("--finetune-from-model", saving["finetune_from_model"])
-    elif saving.get("reset_optimizer") and (path := restored_file(config)):
-        files["initial_weights"] = ("--restore-file", path)
-    return files
-
-
-def restored_file(config: Config) -> str | None:
-    """The checkpoint in --restore-file or --continue-once."""
-    saving = config["checkpoint"]
-    if saving["restore_file"] == "checkpoint_last.pt":
-        return saving.get("continue_once")
-    return saving["restore_file"].replace(".pt", f"{saving['checkpoint_suffix'] or ''}.pt")
-
-
 @dataclass(frozen=True)
 class Experiment:
-    """All that decides a run's result."""
+    """All that decides a run's result. vector_settings: its model's settings that name word vectors."""
 
     config: Config
     record: Record
+    vector_settings: tuple[str, ...]
+
+    @property
+    def saving(self) -> dict[str, Any]:
+        """fairseq's settings for checkpoints. An export has none."""
+        return section_of(self.config, "checkpoint")
 
     @property
     def settings(self) -> dict[str, Any]:
         """By the name of their flag."""
-        config = self.config
-        sections = {name: section_of(config, name) for name in config if name not in UNUSED_IN_TRAINING}
-        # An older kind of section, a Namespace, repeats all flags.
-        unused = {key for name in UNUSED_IN_TRAINING for key in section_of(config, name)}
         settings: dict[str, Any] = {}
-        for name, section in sections.items():
-            repeats = unused if isinstance(config[name], Namespace) else ()
-            settings |= {key: value for key, value in section.items() if key not in repeats}
+        for name in sorted(self.config.keys() - set(UNUSED_IN_TRAINING)):
+            settings |= self.own_settings(name)
         for name in ("model", "criterion", "optimizer", "lr_scheduler"):
-            settings["arch" if name == "model" else name] = sections.get(name, {}).get("_name")
-        settings["distributed_world_size"] = config.get("distributed_training", {}).get(
-            "distributed_world_size"
-        )
+            if kind := section_of(self.config, name).get("_name"):
+                settings["arch" if name == "model" else name] = kind
+        if processes := section_of(self.config, "distributed_training").get("distributed_world_size"):
+            settings["distributed_world_size"] = processes
         # Values that are filled in later, or can be spelt in several ways.
         settings["cpu_precision"] = settings.get("cpu_precision") or "auto"
-        settings["eval_bleu_args"] = json.loads(settings.get("eval_bleu_args") or "{}")
+        if "eval_bleu_args" in settings:
+            settings["eval_bleu_args"] = json.loads(settings["eval_bleu_args"])
         if settings.get("warmup_init_lr") in (0, *settings.get("lr", [])):
             settings["warmup_init_lr"] = -1
-        settings.pop("_name", None)
-        return settings
+        return {
+            name: value for name, value in settings.items() if name not in ("_name", *self.vector_settings)
+        }
+
+    def own_settings(self, name: str) -> dict[str, Any]:
+        """A section's. One of fairseq's older kind, which has an `arch`, repeats all the others."""
+        section = section_of(self.config, name)
+        if "arch" not in section:
+            return section
+        others = {
+            key
+            for part in self.config.values()
+            if isinstance(part, dict) and "arch" not in part
+            for key in part
+        }
+        return {key: value for key, value in section.items() if key not in others | self.config.keys()}
+
+    @property
+    def sizes(self) -> dict[str, Any]:
+        """The model's settings that its trained weights need as they were."""
+        free = ("_name", "arch", "*_freeze_embed", *self.vector_settings, *TUNABLE, *WITHOUT_EFFECT)
+        return {name: value for name, value in self.own_settings("model").items() if not matches(name, free)}
+
+    @property
+    def starting_files(self) -> dict[str, tuple[str, str]]:
+        """The flag and the file that a new run's first weights come from, by the name of their checksum."""
+        model = section_of(self.config, "model")
+        files = {
+            f"{name.removesuffix('_embed_path')}_embeddings": (_flag(name), model[name])
+            for name in self.vector_settings
+            if model.get(name)
+        }
+        if path := self.saving.get("finetune_from_model"):
+            files["initial_weights"] = ("--finetune-from-model", path)
+        elif self.saving.get("reset_optimizer") and (path := self.restored_file):
+            files["initial_weights"] = ("--restore-file", path)
+        return files
+
+    @property
+    def restored_file(self) -> str | None:
+        """The checkpoint in --restore-file or --continue-once."""
+        if self.saving.get("restore_file", "checkpoint_last.pt") == "checkpoint_last.pt":
+            return self.saving.get("continue_once")
+        return self.saving["restore_file"].replace(".pt", f"{self.saving['checkpoint_suffix'] or ''}.pt")
 
 
 class Comparison:
-    """The experiment in a checkpoint, `then`, and the one that is starting, `now`."""
+    """An earlier experiment, `then`, and a later one, `now`. Each difference is a phrase."""
 
-    def __init__(self, name: object, then: Experiment, now: Experiment) -> None:
-        self.name, self.then, self.now = name, then, now
-        old, new = then.settings, now.settings
-        self._changes = {
-            name: f"--{name.replace('_', '-')} was {old[name]} and is now {value}"
-            for name, value in new.items()
+    def __init__(self, then: Experiment, now: Experiment) -> None:
+        self.then, self.now = then, now
+        old = then.settings
+        self.changes = {
+            name: f"{_flag(name)} was {old[name]} and is now {value}"
+            for name, value in sorted(now.settings.items(), key=lambda item: item[0])
             if old.get(name, value) != value and not matches(name, (*WITHOUT_EFFECT, *BY_CONTENT))
         }
 
-    @property
-    def tunings(self) -> list[str]:
-        return list(self._changes.values())
-
-    def check_weights_fit(self) -> None:
-        sizes = ["arch", *filter(defines_weights, section_of(self.now.config, "model"))]
-        differences = [self._changes[name] for name in sizes if name in self._changes]
-        old = self.then.record.checksums
-        for name, (flag, path) in starting_files(self.now.config).items():
-            if name != "initial_weights" and self.now.record.checksums.get(name) not in (
-                None,
-                old.get(name, ""),
-            ):
+    def of_weights(self) -> list[str]:
+        """What keeps the earlier weights from being the start of the later run."""
+        differences = [self.changes[name] for name in ("arch", *self.now.sizes) if name in self.changes]
+        old, new = self.then.record.checksums, self.now.record.checksums
+        for name, (flag, path) in self.now.starting_files.items():
+            if name != "initial_weights" and new.get(name) not in (None, old.get(name, "")):
                 differences.append(f"its own embeddings would replace those in {flag} {path}")
-        cure = "Leave such flags out, and give features like those that it was trained with."
-        self._refuse([*differences, *self._feature_differences()], cure)
+        return [*differences, *self._of_inputs()]
 
-    def check_same_experiment(self) -> None:
-        old, new = self.then.record, self.now.record
-        differences = [change for name, change in self._changes.items() if not self._tunable(name)]
-        differences += [*self._feature_differences(), *self._start_differences()]
+    def of_run(self) -> list[str]:
+        """What keeps the two from being parts of one run."""
+        differences = [change for name, change in self.changes.items() if not self._tunable(name)]
+        differences += [*self._of_inputs(), *self._of_starts()]
         differences += [problem for name, problem in CONTENTS.items() if self._content_differs(name)]
-        if old.masking != new.masking:
+        if self.then.record.masking != self.now.record.masking:
             differences.append("--mask-source hides other words")
-        cure = "For a new experiment, use another --save-dir. To resume, give the same settings and files."
-        self._refuse(differences, cure)
+        return differences
 
     def _tunable(self, name: str) -> bool:
-        saving = self.now.config["checkpoint"]
-        if saving["reset_lr_scheduler"] and name in (
-            "lr_scheduler",
-            *section_of(self.now.config, "lr_scheduler"),
-        ):
+        saving, schedule = self.now.saving, ("lr_scheduler", *self.now.own_settings("lr_scheduler"))
+        if saving.get("reset_lr_scheduler") and name in schedule:
             return name != "maximize_best_checkpoint_metric"
-        return matches(name, TUNABLE) and not (
-            saving["best_checkpoint_metric"] == "loss" and matches(name, IN_THE_LOSS)
-        )
+        redefines_metric = saving.get("best_checkpoint_metric") == "loss" and matches(name, IN_THE_LOSS)
+        return matches(name, TUNABLE) and not redefines_metric
 
     def _content_differs(self, name: str) -> bool:
         """A file that is gone has no checksum, and is not needed."""
         old, new = (experiment.record.checksums.get(name) for experiment in (self.then, self.now))
         return bool(old and new and old != new)
 
-    def _feature_differences(self) -> Iterator[str]:
-        old, new = self.then.record.features, self.now.record.features
-        if old and new and old.kind == new.kind:
-            if old.shape != new.shape:
-                yield f"its features were of size {list(old.shape)}, and these are {list(new.shape)}"
-            if old.origin.conflicts_with(new.origin):
-                yield f"its features came from {old.origin}, and these from {new.origin}"
+    def _of_inputs(self) -> Iterator[str]:
+        old, new = self.then.record, self.now.record
+        if difference := old.dictionary_difference(new.source_dictionary, new.target_dictionary):
+            yield difference
+        if old.features and new.features and old.features.kind == new.features.kind:
+            if old.features.shape != new.features.shape:
+                sizes = list(old.features.shape), list(new.features.shape)
+                yield f"its features were of size {sizes[0]}, and these are {sizes[1]}"
+            if old.features.origin.conflicts_with(new.features.origin):
+                yield f"its features came from {old.features.origin}, and these from {new.features.origin}"
 
-    def _start_differences(self) -> Iterator[str]:
-        old, new = starting_files(self.then.config), starting_files(self.now.config)
-        for name in {**old, **new}:
-            what, given = name.partition("_")[2], " ".join(new.get(name) or old[name])
-            if name == "initial_weights" and name not in new and restored_file(self.now.config):
-                continue  # fairseq takes only one checkpoint to start from
+    def _of_starts(self) -> Iterator[str]:
+        # An export has the checksums of its vector files, and not their names.
+        old, new = (
+            {name: "a file" for name in experiment.record.checksums if name.endswith("_embeddings")}
+            | {name: " ".join(given) for name, given in experiment.starting_files.items()}
+            for experiment in (self.then, self.now)
+        )
+        for name, given in (old | new).items():
+            what = name.rpartition("_")[2]
+            if name == "initial_weights" and (
+                not (self.then.saving and self.now.saving) or (name not in new and self.now.restored_file)
+            ):
+                continue  # fairseq takes only one checkpoint to start from, and an export names none
             if name not in new:
                 yield f"it started from the {what} in {given}, which is now left out"
             elif name not in old:
@@ -196,6 +208,6 @@ class Comparison:
             elif self._content_differs(name):
                 yield f"the {what} in {given} are not those that it started from"
 
-    def _refuse(self, differences: list[str], cure: str) -> None:
-        if differences:
-            raise InputError(f"{self.name} belongs to another experiment: {'; '.join(differences)}. {cure}")
+
+def _flag(name: str) -> str:
+    return f"--{name.replace('_', '-')}"

@@ -2,9 +2,7 @@
 
 import logging
 import re
-from collections.abc import Mapping
 from dataclasses import asdict, replace
-from typing import Any
 
 from mmt_plugin.checkpoint.record import Record
 from mmt_plugin.features.origin import Origin
@@ -20,16 +18,6 @@ _PATH = re.compile(
     """,
     re.VERBOSE,
 )
-
-
-def settings_without_paths(settings: Mapping[str, Any]) -> dict[str, Any]:
-    """A model's settings, with None for those that name a file."""
-    return {
-        name: None
-        if isinstance(value, str) and (name.endswith(("_path", "_file", "_dir")) or "/" in value)
-        else value
-        for name, value in settings.items()
-    }
 
 
 def record_without_paths(record: Record) -> Record:

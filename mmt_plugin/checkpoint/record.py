@@ -59,7 +59,9 @@ class Record:
     def from_plain(cls, plain: Mapping[str, Any] | None, name: PathLike) -> "Record":
         """The record in a "task_state". `name` is the checkpoint's, for messages."""
         if not plain or "format_version" not in plain:
-            raise InputError(f"{name} was not trained with one of mmt_plugin's architectures.")
+            raise InputError(
+                f"{name} holds no dictionaries: it was not trained with --task multimodal_translation."
+            )
         if plain["format_version"] != FORMAT_VERSION:
             raise InputError(
                 f"{name} has format_version {plain['format_version']}, and this release reads "
@@ -78,24 +80,27 @@ class Record:
             LengthLimit(**plain.get("length_limit", {})),
         )
 
-    def check_dictionaries(
-        self, source: Dictionary, target: Dictionary, checkpoint: PathLike, data: PathLike
-    ) -> None:
+    def dictionary_difference(self, source: Dictionary, target: Dictionary) -> str | None:
         """Any two dictionaries of one size would fit the weights, and give fluent nonsense."""
         sides = (("source", self.source_dictionary, source), ("target", self.target_dictionary, target))
         for side, trained, given in sides:
-            if trained.symbols == given.symbols:
-                continue
-            pairs = enumerate(zip(trained.symbols, given.symbols, strict=False))
-            difference = next(
-                (f"line {i - given.nspecial + 1} is {b!r}, not {a!r}" for i, (a, b) in pairs if a != b),
-                f"it has {len(given)} words, not {len(trained)}",
-            )
+            if trained.symbols != given.symbols:
+                pairs = enumerate(zip(trained.symbols, given.symbols, strict=False))
+                place = next(
+                    (f"line {i - given.nspecial + 1} is {b!r}, not {a!r}" for i, (a, b) in pairs if a != b),
+                    f"it has {len(given)} words, not {len(trained)}",
+                )
+                return f"the {side} dictionary differs ({place})"
+        return None
+
+    def check_dictionaries(
+        self, source: Dictionary, target: Dictionary, checkpoint: PathLike, data: PathLike
+    ) -> None:
+        if difference := self.dictionary_difference(source, target):
             raise InputError(
-                f"The {side} dictionary in {data} is not the one that {checkpoint} "
-                f"({self.source_language} to {self.target_language}) was trained with: {difference}. "
-                "Binarise with the training data's dictionaries (fairseq-preprocess --srcdict and "
-                "--tgtdict), or, for a new experiment, use another --save-dir."
+                f"{data} does not suit {checkpoint} ({self.source_language} to {self.target_language}): "
+                f"{difference}. Binarise with the training data's dictionaries (fairseq-preprocess --srcdict "
+                "and --tgtdict), or, for a new experiment, use another --save-dir."
             )
 
 

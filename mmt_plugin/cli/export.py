@@ -2,6 +2,7 @@
 
 import click
 
+from mmt_plugin.cli import decoding_options
 from mmt_plugin.cli.output import print_json
 from mmt_plugin.errors import InputError
 
@@ -15,9 +16,15 @@ from mmt_plugin.errors import InputError
     metavar="DIR",
     help="Write the dictionaries there, for fairseq-preprocess and -interactive.",
 )
+@decoding_options.user_dir
 @click.option("--json", "as_json", is_flag=True, help="Print JSON for programs.")
 def export(
-    checkpoints: tuple[str, ...], output: str | None, half: bool, dictionaries: str | None, as_json: bool
+    checkpoints: tuple[str, ...],
+    output: str | None,
+    half: bool,
+    dictionaries: str | None,
+    user_dir: str | None,
+    as_json: bool,
 ) -> None:
     """Write one small checkpoint to share: no optimiser state and no local paths.
 
@@ -34,7 +41,7 @@ def export(
     from mmt_plugin.inference.export import export_checkpoint, export_dictionaries
 
     files = [str(path) for path in export_dictionaries(checkpoints[0], dictionaries)] if dictionaries else []
-    done = export_checkpoint(checkpoints, output, half=half) if output else None
+    done = export_checkpoint(checkpoints, output, half=half, user_dir=user_dir) if output else None
     if as_json:
         described = {**vars(done), "path": str(done.path)} if done else None
         print_json({"format_version": 1, "checkpoint": described, "dictionaries": files})

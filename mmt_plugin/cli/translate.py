@@ -48,6 +48,7 @@ MAX_PLOTS = 1000
     "--mask-source", metavar="MASK", help="colors, words:FILE, after:K or none.  [default: as in training]"
 )
 @decoding_options.device
+@decoding_options.user_dir
 @click.option("--json", "as_json", is_flag=True, help="Print JSON for programs, with tokens and scores.")
 def translate(
     text: str | None,

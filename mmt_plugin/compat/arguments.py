@@ -1,7 +1,7 @@
 """Lets an architecture or a checkpoint bring its task, and the task its own defaults.
 
 fairseq has no such hook: without `--task` it builds the stock task, and `--optimizer` has no default.
-An architecture names its task in `default_task`; that task has a `command_line`, a `CommandLine`.
+A task takes part by having a `command_line`, a `Defaults`.
 """
 
 import functools
@@ -11,15 +11,17 @@ from collections.abc import Callable
 from typing import Any, Protocol
 
 from fairseq import options, utils
-from fairseq.models import ARCH_MODEL_REGISTRY
 from fairseq.tasks import TASK_REGISTRY
 
 from mmt_plugin.compat.checkpoints import task_name_in
 from mmt_plugin.errors import InputError
 
 
-class CommandLine(Protocol):
+class Defaults(Protocol):
     """`given` holds the flags that the user typed, of those that fairseq knows before it knows the task."""
+
+    def brought_by(self, architecture: str) -> bool:
+        """Whether this `--arch` brings the task."""
 
     def defaults(self, given: dict[str, Any], program: str) -> dict[str, Any]:
         """Defaults for the program "train", "generate", "interactive" or "validate"."""
@@ -44,7 +46,7 @@ def wrap_parser() -> None:
         task = _task(given, program)
         if task is None:
             return original(parser, input_args, parse_known, suppress_defaults, modify_parser)
-        command_line: CommandLine = TASK_REGISTRY[task].command_line
+        command_line: Defaults = TASK_REGISTRY[task].command_line
 
         def with_defaults(parser: ArgumentParser) -> None:
             parser.set_defaults(task=task, **command_line.defaults(given, program))
@@ -78,14 +80,14 @@ def _given(parser: ArgumentParser, input_args: list[str] | None) -> dict[str, An
 
 def _task(given: dict[str, Any], program: str) -> str | None:
     """The name of the task whose `command_line` applies, if one does."""
+    tasks = {name: task.command_line for name, task in TASK_REGISTRY.items() if hasattr(task, "command_line")}
     if program == "train":
-        needed = [getattr(ARCH_MODEL_REGISTRY.get(given.get("arch")), "default_task", None)]
+        needed = [name for name, command_line in tasks.items() if command_line.brought_by(given.get("arch"))]
     else:
         suffix = given.get("checkpoint_suffix", "")
         paths = utils.split_paths(given["path"]) if given.get("path") else []
         needed = [task_name_in(path.replace(".pt", f"{suffix}.pt")) for path in paths]
-    names = (*needed, given.get("task"))
-    task = next((name for name in names if hasattr(TASK_REGISTRY.get(name), "command_line")), None)
+    task = next((name for name in (*needed, given.get("task")) if name in tasks), None)
     if task and given.get("task", task) != task:
         raise InputError(f"This model needs --task {task}, not {given['task']}. Leave --task out to get it.")
     return task

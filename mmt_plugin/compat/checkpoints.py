@@ -49,10 +49,5 @@ def task_name_in(path: PathLike) -> str | None:
     """The task that a checkpoint was trained with, if its config is of the present kind."""
     if "://" in os.fspath(path):  # a remote file, which only fairseq can fetch
         return None
-    try:
-        task = (read_checkpoint(path).get("cfg") or {}).get("task")
-    except InputError:
-        if os.environ.get("TORCH_FORCE_NO_WEIGHTS_ONLY_LOAD"):  # the user lets fairseq unpickle an old model
-            return None
-        raise
+    task = (read_checkpoint(path).get("cfg") or {}).get("task")
     return task.get("_name") if isinstance(task, dict) else None

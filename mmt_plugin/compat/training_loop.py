@@ -24,7 +24,9 @@ from mmt_plugin.files import atomic_path
 class TrainingRun(Protocol):
     resumes_from: Path | None  # None for a new run, which starts as fairseq's flags say
 
-    def after_loading(self, trainer: Any, batches: Any) -> None: ...
+    batches: Any  # the present epoch's iterator, which fairseq shows to no task
+
+    def after_loading(self, trainer: Any) -> None: ...
 
     def after_saving(self) -> None: ...
 
@@ -42,13 +44,18 @@ def wrap_loading_and_saving() -> None:
         def read_for_resuming(*args: Any, **kwargs: Any) -> dict[str, Any]:
             return fit_saved_optimizer(read(*args, **kwargs), trainer)
 
+        def get_train_iterator(*args: Any, **kwargs: Any) -> Any:
+            run.batches = type(trainer).get_train_iterator(trainer, *args, **kwargs)
+            return run.batches
+
+        trainer.get_train_iterator = get_train_iterator
         if run.resumes_from is None:
-            extra_state, batches = load(cfg, trainer, **options)
+            loaded = load(cfg, trainer, **options)
         else:
             with mock.patch.object(checkpoint_utils, "load_checkpoint_to_cpu", read_for_resuming):
-                extra_state, batches = load(_resuming(cfg, run.resumes_from), trainer, **options)
-        run.after_loading(trainer, batches)
-        return extra_state, batches
+                loaded = load(_resuming(cfg, run.resumes_from), trainer, **options)
+        run.after_loading(trainer)
+        return loaded
 
     @functools.wraps(save)
     def save_checkpoint(cfg: Any, trainer: Any, *rest: Any) -> Any:

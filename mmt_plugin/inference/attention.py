@@ -7,6 +7,7 @@ import torch
 from numpy.typing import NDArray
 
 from mmt_plugin.data.dataset import MultimodalDataset
+from mmt_plugin.errors import InputError
 from mmt_plugin.inference.decoding import Hypothesis, LoadedModel
 
 Weights = NDArray[np.float32]
@@ -35,17 +36,15 @@ class Attention:
 
 @torch.no_grad()
 def attention_of(model: LoadedModel, dataset: MultimodalDataset, hypothesis: Hypothesis) -> Attention:
-    """Run the model over a translation again: a search keeps only the weights over the source."""
+    """Run the model over one sentence and its translation again, so that no padding is in the way."""
     inputs = model.collate(dataset, np.array([hypothesis.line]))["net_input"]
-    encoded = model.network.encoder(**inputs)
-    # The end mark also starts the decoder.
-    _, weights = model.network.decoder(hypothesis.tokens.roll(1)[None].to(model.device), encoded)
+    # The end-of-sentence token also starts the decoder.
+    weights = model.network.attention(inputs, hypothesis.tokens.roll(1)[None].to(model.device))
+    source, regions, grounding = (None if part is None else part[0].float().cpu().numpy() for part in weights)
+    if source is None:
+        raise InputError(
+            f"{model.architecture} gives no attention weights. Leave out --plot and --replace-unknown."
+        )
+    unknown = (inputs["src_tokens"][0] == dataset.src_dict.unk()).cpu().numpy()
     has_picture = "pictures" in inputs and bool(inputs["pictures"][0] >= 0)
-    regions = weights["picture_attn"][0] if has_picture and "picture_attn" in weights else None
-    grounding = encoded.source.grounding if has_picture else None
-    return Attention(
-        source=weights["attn"][0][0].cpu().numpy(),
-        unknown=(inputs["src_tokens"][0] == dataset.src_dict.unk()).cpu().numpy(),
-        regions=None if regions is None else regions[0].cpu().numpy(),
-        grounding=None if grounding is None else grounding[0].cpu().numpy(),
-    )
+    return Attention(source, unknown, regions, grounding) if has_picture else Attention(source, unknown)

@@ -8,7 +8,6 @@ import torch
 from fairseq import utils
 from fairseq.dataclass.configs import GenerationConfig
 from fairseq.tasks import TASK_DATACLASS_REGISTRY
-from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 from torch import Tensor
 
@@ -16,9 +15,10 @@ from mmt_plugin.checkpoint.reading import Checkpoint
 from mmt_plugin.data.dataset import MultimodalDataset
 from mmt_plugin.data.pictures import Indices
 from mmt_plugin.errors import InputError
+from mmt_plugin.models.interface import MultimodalModel, interface_of
+from mmt_plugin.search.beam import LEARNT_LIMIT
 from mmt_plugin.tasks.multimodal_translation import TASK_NAME, MultimodalTranslationTask
 from mmt_plugin.text.subwords import join_subwords
-from mmt_plugin.training.command_line import LEARNT_LIMIT
 
 BATCH_SIZE = 128  # fairseq-generate's, for our models
 BATCH_TOKENS = 16_384
@@ -28,12 +28,11 @@ LONGEST_TRANSLATION = 10_000
 
 @dataclass(frozen=True)
 class Hypothesis:
-    """A line's best translation. Both sentences include their end mark."""
+    """A line's best translation. It includes the end-of-sentence token."""
 
     line: int
     tokens: Tensor  # T
     score: float  # the mean log-probability of a token, in base e
-    attention: Tensor  # T x S
 
 
 class LoadedModel:
@@ -41,26 +40,26 @@ class LoadedModel:
 
     def __init__(self, checkpoint: Checkpoint, device: str | torch.device | None = None) -> None:
         self.record, self.architecture = checkpoint.record, checkpoint.architecture
-        self.device = torch.device("cpu")
+        checkpoint_interface(checkpoint)
         record = self.record
         self.task = MultimodalTranslationTask(
             self.task_config(), record.source_dictionary, record.target_dictionary
         )
-        self.task.record = record
+        self.task.job.record = record
         try:
             # Building draws random weights, which must not move the caller's generator.
             with torch.random.fork_rng(devices=[]):
-                self.network = self.task.build_model(OmegaConf.create(checkpoint.model_settings), True)
+                self.network = self.task.build_model(checkpoint.model_settings, from_checkpoint=True)
             self.network.load_state_dict(dict(checkpoint.weights))
         except (RuntimeError, OmegaConfBaseException) as error:
             reason = " ".join(str(error).split())[:300]
             raise InputError(
-                f"{checkpoint.path} does not fit this release's {self.architecture} ({reason}). "
-                "Use the release of mmt-plugin that wrote it."
+                f"{checkpoint.path} does not fit the present code of {self.architecture} ({reason}). "
+                "Use the release or the --user-dir that wrote it."
             ) from None
         self.network.eval().requires_grad_(False)
         self._move_to(device or ("cuda" if torch.cuda.is_available() else "cpu"))
-        self.subword_kind = record.subword_kind
+        self.subword_kind, self.needed_features = record.subword_kind, self.task.job.needed_features
 
     def task_config(self, **flags: Any) -> Any:
         """The task's flags for this model's languages, outside any run of fairseq's."""
@@ -74,17 +73,19 @@ class LoadedModel:
         )
 
     def decode(self, dataset: MultimodalDataset, beam: int, max_length: int | None) -> Iterator[Hypothesis]:
-        """Every line's translation, in the order of their batches. Sources are padded on the left."""
+        """Every line's translation, in the order of their batches."""
         check_search(beam, max_length)
+        if (longest := int(dataset.src_sizes.max())) > (limit := self.network.encoder.max_positions()):
+            raise InputError(
+                f"A line has {longest:,} tokens, and this model reads {limit:,}. Give one sentence a line."
+            )
         search = GenerationConfig(beam=beam, max_len_b=max_length or LEARNT_LIMIT)
         generator = self.task.build_generator([self.network], search)
         for lines in batches(dataset, max(1, min(BATCH_SIZE, 5 * BATCH_SIZE // beam))):
             batch = self.collate(dataset, lines)
             found = self.task.inference_step(generator, [self.network], batch)
-            lengths = batch["net_input"]["src_lengths"].tolist()
-            for line, length, (best, *_) in zip(batch["id"].tolist(), lengths, found, strict=True):
-                attention = best["attention"][-length:].t().cpu()
-                yield Hypothesis(line, best["tokens"].cpu(), float(best["score"]), attention)
+            for line, (best, *_) in zip(batch["id"].tolist(), found, strict=True):
+                yield Hypothesis(line, best["tokens"].cpu(), float(best["score"]))
 
     def collate(self, dataset: MultimodalDataset, lines: Indices) -> dict[str, Any]:
         """One batch, on the model's device."""
@@ -107,6 +108,13 @@ class LoadedModel:
         except (RuntimeError, AssertionError, ImportError) as error:
             reason = str(error).partition("\n")[0][:200]
             raise InputError(f"The model can't run on {device} ({reason}). Try --device cpu.") from None
+
+
+def checkpoint_interface(checkpoint: Checkpoint) -> type[MultimodalModel]:
+    try:
+        return interface_of(checkpoint.architecture)
+    except InputError as error:
+        raise InputError(f"{checkpoint.path}: {error}") from None
 
 
 def batches(dataset: MultimodalDataset, size: int) -> list[Indices]:

@@ -1,8 +1,9 @@
 """A small checkpoint to share: the weights, averaged if there are several, and what translation needs."""
 
 import io
+import logging
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -10,12 +11,16 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from mmt_plugin.checkpoint.local_paths import record_without_paths, settings_without_paths
+from mmt_plugin.checkpoint.experiment import Comparison, Experiment, section_of
+from mmt_plugin.checkpoint.local_paths import record_without_paths
 from mmt_plugin.checkpoint.reading import Checkpoint
 from mmt_plugin.errors import InputError
 from mmt_plugin.files import PathLike, atomic_path, write_text
+from mmt_plugin.inference.decoding import checkpoint_interface
 from mmt_plugin.overwriting import guard_inputs, protect, reserve_outputs
 from mmt_plugin.tasks.multimodal_translation import MultimodalTranslationTask
+
+logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -30,24 +35,32 @@ class Exported:
 
 
 @guard_inputs()
-def export_checkpoint(checkpoints: Sequence[PathLike], output: PathLike, *, half: bool = False) -> Exported:
+def export_checkpoint(
+    checkpoints: Sequence[PathLike], output: PathLike, *, half: bool = False, user_dir: PathLike | None = None
+) -> Exported:
     """Write one checkpoint without optimiser state or local paths, with the mean of the checkpoints' weights.
 
     half: store the weights in float16. They are still used in float32, but a translation may change.
+    user_dir: the folder with the code of a model of your own.
     """
     if isinstance(checkpoints, str | os.PathLike) or not checkpoints:
         raise TypeError("Give a list of at least one checkpoint.")
     reserve_outputs(output)
-    sources = [Checkpoint.read(path) for path in checkpoints]
+    sources = [Checkpoint.read(path, user_dir) for path in checkpoints]
+    vectors = tuple(checkpoint_interface(sources[0]).pretrained_embeddings)
     for other in sources[1:]:
-        _check_alike(sources[0], other)
+        if differences := Comparison(sources[0].experiment(vectors), other.experiment(vectors)).of_run():
+            raise InputError(
+                f"{sources[0].path} and {other.path} can't be averaged: {'; '.join(differences)}. "
+                "Give checkpoints of one run."
+            )
     weights = _mean_weights(sources, torch.float16 if half else torch.float32)
-    latest = max(sources, key=_updates)
+    latest = max(sources, key=lambda source: source.updates)
     content = io.BytesIO()  # given a path, torch would put the file's name inside
-    torch.save(_state(latest, weights), content)
+    torch.save(_state(latest, _model_settings(latest.experiment(vectors)), weights), content)
     with atomic_path(output) as temporary:
         size = temporary.write_bytes(content.getvalue())
-    parameters = sum(values.numel() for values in weights.values())
+    parameters = sum(values.numel() for values in set(weights.values()))
     return Exported(Path(output), latest.architecture, len(sources), parameters, size)
 
 
@@ -76,58 +89,38 @@ def export_dictionaries(checkpoint: PathLike, folder: PathLike) -> list[Path]:
     return paths
 
 
-def _updates(checkpoint: Checkpoint) -> int:
-    return (checkpoint.state.get("optimizer_history") or [{}])[-1].get("num_updates", 0)
-
-
-def _seed(checkpoint: Checkpoint) -> int | None:
-    return (checkpoint.state["cfg"].get("common") or {}).get("seed")
-
-
-def _check_alike(first: Checkpoint, other: Checkpoint) -> None:
-    for difference in _differences(first, other):
-        raise InputError(
-            f"{first.path} and {other.path} can't be averaged: {difference}. Give checkpoints of one run."
-        )
-
-
-def _differences(first: Checkpoint, other: Checkpoint) -> Iterator[str]:
-    ours, theirs = first.record, other.record
-    if first.architecture != other.architecture:
-        yield f"one is {first.architecture} and the other {other.architecture}"
-    for side in ("source", "target"):
-        if getattr(ours, f"{side}_dictionary").symbols != getattr(theirs, f"{side}_dictionary").symbols:
-            yield f"their {side} dictionaries differ"
-    for name in sorted(first.weights.keys() | other.weights.keys()):
-        sizes = [list(c.weights[name].shape) if name in c.weights else "absent" for c in (first, other)]
-        if sizes[0] != sizes[1]:
-            yield f"{name} is {sizes[0]} in one and {sizes[1]} in the other"
-    if ours.features and theirs.features and ours.features.origin.conflicts_with(theirs.features.origin):
-        yield f"their features came from {ours.features.origin} and from {theirs.features.origin}"
-    if ours.masking != theirs.masking:
-        yield "they were trained with other --mask-source"
-    # A run that an earlier release began lacks the checksums that were added since.
-    keys = ours.checksums.keys() & theirs.checksums.keys() | {"encoder_embeddings", "decoder_embeddings"}
-    if _seed(first) != _seed(other) or any(ours.checksums.get(k) != theirs.checksums.get(k) for k in keys):
-        yield "they are from runs with other seeds, data or embeddings, whose mean translates badly"
-
-
 def _mean_weights(sources: Sequence[Checkpoint], dtype: torch.dtype) -> dict[str, Tensor]:
-    weights = {}
+    """Equal matrices, such as shared embeddings, are one tensor, which torch stores once."""
+    shapes = [{name: values.shape for name, values in source.weights.items()} for source in sources]
+    for source, other in zip(sources, shapes, strict=True):
+        if odd := sorted(other.items() ^ shapes[0].items()):
+            raise InputError(
+                f"{sources[0].path} and {source.path} can't be averaged: {odd[0][0]} differs in size."
+            )
+    weights: dict[str, Tensor] = {}
     for name, values in sources[0].weights.items():
-        if not values.is_floating_point():
-            weights[name] = values.clone()
-            continue
-        total = torch.zeros_like(values, dtype=torch.float64)
-        for source in sources:
-            total += source.weights[name]
-        weights[name] = (total / len(sources)).to(dtype)
-        if not weights[name].isfinite().all():
+        mean = values.clone()
+        if values.is_floating_point():
+            mean = torch.stack([source.weights[name].double() for source in sources]).mean(0).to(dtype)
+        if not mean.isfinite().all():
             raise InputError(f"{name} in {sources[0].path} overflows float16. Leave out --half.")
+        weights[name] = next((same for same in weights.values() if mean.dim() > 1 and same.equal(mean)), mean)
     return weights
 
 
-def _state(source: Checkpoint, weights: dict[str, Tensor]) -> dict[str, Any]:
+def _model_settings(experiment: Experiment) -> dict[str, Any]:
+    """All that building the model may need. Its vector files are not needed."""
+    own = experiment.own_settings("model")
+    for name, value in own.items():
+        if isinstance(value, str) and os.path.isabs(value) and name not in experiment.vector_settings:
+            logger.warning(f"The model's setting {name} stays in the export, with the path {value}.")
+    # fairseq's older models also read the task's limits and the criterion's name from their settings.
+    model, task = (section_of(experiment.config, name) for name in ("model", "task"))
+    settings = {name: model[name] for name in (*_without_text(task), "criterion") if name in model} | own
+    return settings | {name: None for name in experiment.vector_settings if name in settings}
+
+
+def _state(source: Checkpoint, model: dict[str, Any], weights: dict[str, Tensor]) -> dict[str, Any]:
     """Built from a list of what is needed, so that nothing else of the run can slip in."""
     cfg, record = source.state["cfg"], record_without_paths(source.record)
     task = {
@@ -141,10 +134,10 @@ def _state(source: Checkpoint, weights: dict[str, Tensor]) -> dict[str, Any]:
     return {
         "args": None,
         "cfg": {
-            "common": {"seed": _seed(source)},
-            "model": settings_without_paths(source.model_settings),
+            "common": {"seed": section_of(cfg, "common").get("seed")},
+            "model": model,
             "task": task,
-            "criterion": _without_text(cfg.get("criterion") or {}),
+            "criterion": _without_text(section_of(cfg, "criterion")),
         },
         "model": weights,
         "task_state": record.to_plain(),
@@ -154,7 +147,7 @@ def _state(source: Checkpoint, weights: dict[str, Tensor]) -> dict[str, Any]:
                 "criterion_name": "",
                 "optimizer_name": "",
                 "lr_scheduler_state": {},
-                "num_updates": _updates(source),
+                "num_updates": source.updates,
             }
         ],
         "extra_state": {"train_iterator": {"epoch": 1, "iterations_in_epoch": 0}},

@@ -8,7 +8,7 @@ import logging
 import math
 import textwrap
 import warnings
-from typing import TYPE_CHECKING, Any
+from typing import Any, NamedTuple
 
 import matplotlib
 import numpy as np
@@ -22,9 +22,6 @@ from mmt_plugin.evaluation.rare_words import plot_format
 from mmt_plugin.files import PathLike, atomic_path
 from mmt_plugin.inference.attention import Attention, Weights
 from mmt_plugin.text.escapes import unescape_moses
-
-if TYPE_CHECKING:
-    from mmt_plugin.inference.translation import Translation
 
 logger = logging.getLogger(__name__)
 
@@ -44,7 +41,16 @@ _STYLE: dict[Any, Any] = {
 }
 
 
-def plot_attention(translation: "Translation", attention: Attention, path: PathLike) -> None:
+class Sentences(NamedTuple):
+    """A sentence and its translation, as text and as the model's tokens."""
+
+    source: str
+    text: str
+    source_tokens: list[str]
+    tokens: list[str]
+
+
+def plot_attention(translation: Sentences, attention: Attention, path: PathLike) -> None:
     """Write the plot to a .png, .svg or .pdf file, whole or not at all."""
     image_format, image = plot_format(path), io.BytesIO()
     with matplotlib.rc_context(_STYLE), warnings.catch_warnings(record=True) as caught:
@@ -61,7 +67,7 @@ def plot_attention(translation: "Translation", attention: Attention, path: PathL
         temporary.write_bytes(image.getvalue())
 
 
-def attention_figure(translation: "Translation", attention: Attention) -> Figure:
+def attention_figure(translation: Sentences, attention: Attention) -> Figure:
     """The figure. Its parts reach past its edges, so save it with `bbox_inches="tight"`."""
     sources, targets = _labels(translation.source_tokens), _labels(translation.tokens)
     figure = Figure(figsize=(1, 1))  # so that its coordinates are inches
@@ -104,7 +110,7 @@ def spotlight(pixels: NDArray[np.uint8], weights: Weights, grid: tuple[int, int]
     return (light * pixels + (1 - light) * shade).round().astype(np.uint8)
 
 
-def _draw_title(figure: Figure, translation: "Translation", letters: int) -> None:
+def _draw_title(figure: Figure, translation: Sentences, letters: int) -> None:
     """Both sentences, in up to three lines each, which grow upwards."""
     styles: list[dict[str, Any]] = [{"color": _GREY}, {"fontweight": "bold"}]
     lines = [

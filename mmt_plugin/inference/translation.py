@@ -39,11 +39,13 @@ class Translation:
     @guard_inputs()
     def plot(self, path: PathLike) -> None:
         """Draw the attention into a .png, .svg or .pdf file, whole or not at all."""
-        from mmt_plugin.inference.plot import plot_attention  # matplotlib takes a second to import
+        from mmt_plugin.inference.plot import Sentences, plot_attention  # matplotlib takes a second to import
 
         if not self.source_tokens:
             raise InputError(f"The sentence is empty, so there is nothing to draw in {path}. Give some text.")
         if self.attention is None:
             raise ValueError("Translate with attention=True in order to plot.")
         protect(*self.inputs)
-        plot_attention(self, self.attention, path)
+        plot_attention(
+            Sentences(self.source, self.text, self.source_tokens, self.tokens), self.attention, path
+        )

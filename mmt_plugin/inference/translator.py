@@ -46,6 +46,7 @@ class Translator:
     detokenize: false leaves the translations of raw sentences tokenised.
     mask_source: "colors", "words:FILE", "after:K" or "none"; by default as in training.
     allow_missing_images: translate a sentence that has no picture, though the model reads one.
+    user_dir: the folder with the code of a model of your own.
     """
 
     @guard_inputs()
@@ -63,19 +64,20 @@ class Translator:
         detokenize: bool = True,
         mask_source: str | None = None,
         allow_missing_images: bool = False,
+        user_dir: PathLike | None = None,
     ) -> None:
         if pretokenized and (tokenizer, lowercase, escape) != (None, None, None):
             raise InputError(
                 "--pretokenized text is taken as it is: leave out --tokenizer, --lowercase and --escape."
             )
-        self._model = model = LoadedModel(Checkpoint.read(checkpoint), device)
+        self._model = model = LoadedModel(Checkpoint.read(checkpoint, user_dir), device)
         record = model.record
         self.architecture: str = model.architecture
         self.source_language: str = record.source_language
         self.target_language: str = record.target_language
         self.reads_pictures: bool = model.network.translates_with_picture
         self.allow_missing_images = allow_missing_images
-        self._make_features = FeatureMaker(model.task.needed_features, weights, model.device)
+        self._make_features = FeatureMaker(model.needed_features, weights, model.device)
 
         stated = stated_preprocessing(record, preprocessing)
         self._to_text = model.as_words
@@ -152,8 +154,8 @@ class Translator:
                 line = lines[found.line]
                 tokens = self._model.target_tokens(found.tokens)
                 source = self._as_read(sources[line], dataset.source_tokens(found.line))
-                if replace_unknown:
-                    tokens = self._with_copies(tokens, found, source)
+                if replace_unknown and self._model.record.target_dictionary.unk_word in tokens:
+                    tokens = self._with_copies(tokens, attention_of(self._model, dataset, found), source)
                 weights = self._attention(dataset, found, images[line]) if attention else None
                 score = found.score / math.log(2)
                 results[line] = Translation(
@@ -241,10 +243,10 @@ class Translator:
         backbone = self._make_features.backbone
         return replace(weights, pixels=backbone.crop(image), grid=backbone.grid)
 
-    def _with_copies(self, tokens: list[str], found: Hypothesis, source: list[str]) -> list[str]:
+    def _with_copies(self, tokens: list[str], attention: Attention, source: list[str]) -> list[str]:
         start = STARTS if self._model.subword_kind == "sentencepiece" else ""
         words = [start + "".join(pieces) for pieces in group_into_words(source) for _ in pieces]
-        attended = found.attention[:-1, :-1].argmax(1).tolist()  # the end marks are no words
+        attended = attention.source[:-1, :-1].argmax(1).tolist()  # the end marks are no words
         unknown = self._model.record.target_dictionary.unk_word
         return [words[at] if token == unknown else token for token, at in zip(tokens, attended, strict=True)]
 

@@ -1,7 +1,10 @@
-"""One file for each `--arch`. Importing this package registers them all, and the task, with fairseq."""
+"""The interface, and one file for each `--arch`. Importing this package registers them, and the task."""
 
 import importlib
 import pkgutil
 
 for _module in pkgutil.iter_modules(__path__):
     importlib.import_module(f"{__name__}.{_module.name}")
+
+# fairseq takes a single --user-dir, so a user's own folder gets the task by importing this package.
+importlib.import_module("mmt_plugin.tasks")

@@ -14,7 +14,7 @@ from mmt_plugin.modules.gru.search import Search
 from mmt_plugin.modules.gru.source import Source
 from mmt_plugin.modules.kernels.dropout import Dropout
 from mmt_plugin.modules.kernels.output_loss import output_loss
-from mmt_plugin.modules.kernels.products import linear
+from mmt_plugin.modules.kernels.products import autocast_as_products, linear
 from mmt_plugin.modules.linear import Embedding, Linear
 from mmt_plugin.modules.packing import Packing
 
@@ -39,7 +39,8 @@ class Encoder(FairseqEncoder):
     def forward(
         self, src_tokens: Tensor, src_lengths: Tensor | None = None, **pictures: Tensor
     ) -> EncoderOut:
-        return EncoderOut(self.encode(src_tokens, **pictures))
+        with autocast_as_products(src_tokens.device):
+            return EncoderOut(self.encode(src_tokens, **pictures))
 
     def encode(self, tokens: Tensor, **pictures: Tensor) -> Source:
         """tokens: B x S, padded on either side; pictures: what the data set's `Pictures.batch` gives."""
@@ -109,12 +110,14 @@ class Decoder(FairseqIncrementalDecoder):
 
     def start(self, source: Source) -> Search:
         """Begin a search with one row for each sentence."""
-        return Search(self.recurrence, source)
+        with autocast_as_products(source.mask.device):
+            return Search(self.recurrence, source)
 
     def step(self, search: Search, last_tokens: Tensor) -> tuple[Tensor, Weights]:
         """The next token's logits, rows x V, and the attention weights. last_tokens: rows."""
-        outputs, weights = search.step(self.embed_tokens(last_tokens))
-        return self.output_layer(self.dropout(outputs)), weights
+        with autocast_as_products(last_tokens.device):
+            outputs, weights = search.step(self.embed_tokens(last_tokens))
+            return self.output_layer(self.dropout(outputs)), weights
 
     def output_layer(self, features: Tensor, **unused: Any) -> Tensor:
         return linear(features, self.output_weight, self.output_bias)
@@ -143,3 +146,17 @@ class Decoder(FairseqIncrementalDecoder):
                 search.reorder(encoder_out.rows)
             self.set_incremental_state(incremental_state, "search", search)
         return search
+
+
+class DecoderSteps:
+    """The decoder as greedy search drives it."""
+
+    def __init__(self, decoder: Decoder, source: Source) -> None:
+        self._decoder, self._search = decoder, decoder.start(source)
+
+    def step(self, last_tokens: Tensor) -> tuple[Tensor, Tensor]:
+        logits, weights = self._decoder.step(self._search, last_tokens)
+        return logits, weights["source"]
+
+    def reorder(self, rows: Tensor) -> None:
+        self._search.reorder(rows)

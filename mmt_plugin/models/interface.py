@@ -15,6 +15,7 @@ from torch import Tensor
 from mmt_plugin.errors import InputError
 from mmt_plugin.search.greedy import Steps
 from mmt_plugin.training.criterion import Losses
+from mmt_plugin.training.optimizer import OPTIMIZER_NAME
 
 
 class AttentionWeights(NamedTuple):
@@ -36,8 +37,17 @@ class MultimodalModel(BaseFairseqModel):
     feature_kind: ClassVar[str | None] = None  # "global" or "spatial", if the model trains on pictures
     translates_with_picture: ClassVar[bool] = False
     has_visual_loss: ClassVar[bool] = False
-    # Defaults for fairseq-train's flags, by their names with underscores, in place of the plain ones.
-    training_defaults: ClassVar[Mapping[str, Any]] = {}
+    # Defaults for fairseq-train's flags, by their names with underscores. A model gives those that differ.
+    training_defaults: ClassVar[Mapping[str, Any]] = {
+        "optimizer": OPTIMIZER_NAME,
+        "lr": [3e-4],
+        "clip_norm": 1.0,
+        "batch_size": 64,
+        "lr_scheduler": "reduce_lr_on_plateau",
+        "lr_shrink": 0.5,
+        "lr_patience": 1,
+        "patience": 10,
+    }
     # The settings that name a file of word vectors, and the embeddings that start from it.
     pretrained_embeddings: ClassVar[Mapping[str, str]] = {
         "encoder_embed_path": "encoder.embed_tokens",
@@ -86,7 +96,8 @@ def interface_of(architecture: str) -> type[MultimodalModel]:
     model = ARCH_MODEL_REGISTRY.get(architecture)
     if model is None:
         raise InputError(
-            f"There is no architecture {architecture}. Give the folder with its code in --user-dir."
+            f"The architecture {architecture} is neither fairseq's nor this release's. If it is your own, "
+            "give the folder with its code in --user-dir (in Python, user_dir)."
         )
     if not issubclass(model, FairseqEncoderDecoderModel):
         raise InputError(f"{architecture} is not an encoder-decoder, so it can't translate. Choose another.")

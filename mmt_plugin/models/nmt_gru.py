@@ -1,5 +1,6 @@
 """`nmt_gru`: the text-only baseline, and the base of the other architectures."""
 
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Optional
 
@@ -9,13 +10,12 @@ from fairseq.models import FairseqEncoderDecoderModel, register_model
 from torch import Tensor
 
 from mmt_plugin.errors import InputError
-from mmt_plugin.models._adapters import Decoder, Encoder
-from mmt_plugin.models.interface import MultimodalModel
+from mmt_plugin.models._adapters import Decoder, DecoderSteps, Encoder
+from mmt_plugin.models.interface import AttentionWeights, MultimodalModel
 from mmt_plugin.modules.gru.decoder import ConditionalGru
 from mmt_plugin.modules.gru.source import Source
 from mmt_plugin.modules.kernels.dropout import Dropout
 from mmt_plugin.modules.kernels.products import autocast_as_products
-from mmt_plugin.tasks.multimodal_translation import TASK_NAME, MultimodalTranslationTask
 from mmt_plugin.training.criterion import Losses
 
 
@@ -38,10 +38,8 @@ class NmtGruConfig(FairseqDataclass):
 class NmtGru(MultimodalModel, FairseqEncoderDecoderModel):
     """A bidirectional GRU encoder and a conditional GRU decoder with attention."""
 
-    default_task: ClassVar[str] = TASK_NAME
-    feature_kind: ClassVar[str | None] = None  # "global" or "spatial", if the model trains on pictures
-    translates_with_picture: ClassVar[bool] = False
-    has_visual_loss: ClassVar[bool] = False
+    # The paper's settings.
+    training_defaults: ClassVar[Mapping[str, Any]] = {"lr": [4e-4], "batch_size": 64, "clip_norm": 1.0}
 
     def __init__(self, cfg: Any, source: Dictionary, target: Dictionary, feature_dim: int = 0) -> None:
         _check_sizes(cfg)
@@ -53,11 +51,8 @@ class NmtGru(MultimodalModel, FairseqEncoderDecoderModel):
         decoder.embed_tokens.requires_grad_(not cfg.decoder_freeze_embed)
 
     @classmethod
-    def build_model(cls, cfg: NmtGruConfig, task: MultimodalTranslationTask) -> "NmtGru":
-        if not isinstance(task, MultimodalTranslationTask):
-            raise InputError(f"This architecture needs --task {TASK_NAME}. Leave --task out to get it.")
-        features = task.record.features
-        return cls(cfg, task.source_dictionary, task.target_dictionary, features.shape[-1] if features else 0)
+    def build_model(cls, cfg: NmtGruConfig, task: Any) -> "NmtGru":
+        return cls(cfg, task.source_dictionary, task.target_dictionary, task.feature_dim)
 
     @classmethod
     def build_encoder(cls, cfg: Any, dictionary: Dictionary, feature_dim: int) -> Encoder:
@@ -90,6 +85,16 @@ class NmtGru(MultimodalModel, FairseqEncoderDecoderModel):
     def visual_loss(self, source: Source, **pictures: Tensor) -> Tensor | None:
         """J, or None if the model has none or the batch has no features."""
         return None
+
+    def losses(self, forward: Callable[..., Any], batch: Mapping[str, Any], label_smoothing: float) -> Losses:
+        """Computes logits only for real tokens, a block at a time."""
+        return forward(**batch["net_input"], target=batch["target"], label_smoothing=label_smoothing)
+
+    def attention(self, inputs: Mapping[str, Tensor], previous: Tensor) -> AttentionWeights:
+        return super().attention(inputs, previous)._replace(grounding=self.encoder(**inputs).source.grounding)
+
+    def start_search(self, inputs: Mapping[str, Tensor]) -> DecoderSteps:
+        return DecoderSteps(self.decoder, self.encoder(**inputs).source)
 
     def make_generation_fast_(self, retain_dropout: bool = False, **options: Any) -> None:
         super().make_generation_fast_(**options)

@@ -6,12 +6,15 @@ fairseq derives one limit from a batch's longest source, so a translation would 
 from typing import Any
 
 import torch
+from fairseq.dataclass.configs import GenerationConfig
 from fairseq.sequence_generator import SequenceGenerator, SequenceGeneratorWithAlignment
 from torch import Tensor
 
 from mmt_plugin.text.length import LengthLimit
 
 Hypotheses = list[list[dict[str, Tensor]]]
+
+LEARNT_LIMIT = -1  # as --max-len-b, stands for the checkpoint's own length limit
 
 
 class LimitedGenerator(SequenceGenerator):
@@ -51,3 +54,13 @@ class LimitedGenerator(SequenceGenerator):
 
 class LimitedGeneratorWithAlignment(SequenceGeneratorWithAlignment, LimitedGenerator):
     """For --print-alignment."""
+
+
+def generator_options(args: Any, learnt: LengthLimit) -> tuple[type[LimitedGenerator], dict[str, Any]]:
+    """The class and the further arguments for fairseq's `build_generator`. args: its generation flags."""
+    ratio = getattr(args, "max_len_a", 0)
+    offset = getattr(args, "max_len_b", GenerationConfig.max_len_b if ratio else LEARNT_LIMIT)
+    limit = learnt if offset == LEARNT_LIMIT else LengthLimit(ratio, offset)
+    if alignment := getattr(args, "print_alignment", None):
+        return LimitedGeneratorWithAlignment, {"limit": limit, "print_alignment": alignment}
+    return LimitedGenerator, {"limit": limit}

@@ -29,13 +29,13 @@ class GreedyGenerator:
 
     @staticmethod
     def can_replace(stock: Any) -> bool:
-        """Whether a generator does nothing but pick one of our models' likeliest words."""
+        """Whether a generator does nothing but pick the likeliest words of a model that offers `Steps`."""
         return (
             type(stock) is LimitedGenerator
             and type(stock.search) is BeamSearch
             and stock.beam_size == 1
             and stock.model.models_size == 1
-            and hasattr(stock.model.single_model, "default_task")
+            and stock.model.single_model.offers("start_search")
             and stock.lm_model is None
             and stock.repeat_ngram_blocker is None
             and getattr(stock, "token_indices_to_suppress", None) is None
@@ -52,19 +52,19 @@ class GreedyGenerator:
     @torch.inference_mode()
     def _search(self, sample: dict[str, Any]) -> list[tuple[Tensor, ...]]:
         """For each step: the sentences that are still running, their words, scores and attention."""
-        inputs, decoder = sample["net_input"], self.model.decoder
-        search = decoder.start(self.model.encoder.forward_torchscript(inputs).source)
+        inputs = {name: value for name, value in sample["net_input"].items() if name != "prev_output_tokens"}
+        search: Steps = self.model.start_search(inputs)
         limits = self.stock.limits(sample)
         running = torch.arange(len(limits), device=inputs["src_tokens"].device)
         last_steps, shortest = running.new_tensor(limits), min(limits)
         words = torch.full_like(running, self.eos)
         steps: list[tuple[Tensor, ...]] = []
         for step in range(max(limits) + 1):
-            logits, weights = decoder.step(search, words)
+            logits, weights = search.step(words)
             scores, words = self._choose(
                 logits, step, last_steps[running] == step if step >= shortest else None
             )
-            steps.append((running, words, scores, weights["source"]))
+            steps.append((running, words, scores, weights))
             going_on = (words != self.eos).nonzero()[:, 0]
             if not len(going_on):
                 break

@@ -1,5 +1,6 @@
-"""The task and its data. Importing it applies the workarounds for fairseq."""
+"""The task, which wires models, data and training together. Importing it registers it with fairseq."""
 
 from mmt_plugin import compat
+from mmt_plugin.tasks import multimodal_translation  # noqa: F401
 
 compat.apply()

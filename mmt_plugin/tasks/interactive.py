@@ -25,8 +25,7 @@ from mmt_plugin.data.picture_files import ComputedPictures, FeatureMaker, Pictur
 from mmt_plugin.errors import InputError
 from mmt_plugin.features.extract.pictures import UnusablePictureError, open_picture
 from mmt_plugin.features.lists import is_picture_name, refuse_control_characters
-from mmt_plugin.features.spec import FeatureSpec
-from mmt_plugin.text.masking import Masking
+from mmt_plugin.tasks.decoding import Decoding
 
 logger = logging.getLogger(__name__)
 
@@ -50,8 +49,7 @@ class _QueuingDataset(MultimodalDataset):
 class InteractiveTask(TranslationTask):
     """The part of the task that reads typed lines."""
 
-    needed_features: list[FeatureSpec]
-    _masking: Callable[[], Masking | None]
+    job: Decoding
 
     def __init__(self, *args: Any) -> None:
         super().__init__(*args)
@@ -64,7 +62,7 @@ class InteractiveTask(TranslationTask):
         self, lines: list[str], encode_fn: Callable[[str], str]
     ) -> tuple[list[Tensor], list[int]]:
         run = whole_config(self.cfg)
-        if run and run.generation.constraints and self.needed_features:
+        if run and run.generation.constraints and self.job.needed_features:
             raise InputError("--constraints takes the tab that a picture needs. Leave it out for this model.")
         source = run.interactive.input if run else "-"
         # A slip at the keyboard should not end the session.
@@ -90,7 +88,7 @@ class InteractiveTask(TranslationTask):
         self, src_tokens: list[Tensor], src_lengths: list[int], constraints: Tensor | None = None
     ) -> MultimodalDataset:
         pictures, self._line_pictures = self._line_pictures, []
-        if self.needed_features and len(pictures) != len(src_tokens):
+        if self.job.needed_features and len(pictures) != len(src_tokens):
             raise InputError(
                 "This model needs pictures. Use mmt_plugin.load(checkpoint).translate(text, image)."
             )
@@ -101,8 +99,8 @@ class InteractiveTask(TranslationTask):
             tgt_dict=self.target_dictionary,
             constraints=constraints,
             shuffle=False,
-            pictures=ComputedPictures(pictures, self._feature_maker) if self.needed_features else None,
-            masking=self._masking(),
+            pictures=ComputedPictures(pictures, self._feature_maker) if self.job.needed_features else None,
+            masking=self.job.masking,
         )
         dataset.queue = self._queue
         return dataset
@@ -121,7 +119,7 @@ class InteractiveTask(TranslationTask):
     def _feature_maker(self) -> FeatureMaker:
         run = whole_config(self.cfg)
         on_gpu = torch.cuda.is_available() and not (run and run.common.cpu)
-        return FeatureMaker(self.needed_features, self.cfg.weights, "cuda" if on_gpu else "cpu")
+        return FeatureMaker(self.job.needed_features, self.cfg.weights, "cuda" if on_gpu else "cpu")
 
     def _read_line(
         self, line: str, place: str, finder: PictureFinder, lenient: bool
@@ -129,8 +127,8 @@ class InteractiveTask(TranslationTask):
         line = line.removeprefix("\ufeff")
         if is_picture_name(line) and len(line.split()) == 1:
             return "", None  # an empty sentence, whose tab fairseq has stripped
-        text, name = finder.split(line, has_picture=bool(self.needed_features) and not lenient)
-        if not self.needed_features or not text.strip():
+        text, name = finder.split(line, has_picture=bool(self.job.needed_features) and not lenient)
+        if not self.job.needed_features or not text.strip():
             return text, None
         problem = "no picture. Write the sentence, a tab and the picture's path."
         if name:

@@ -1,64 +1,51 @@
 """The task: translation, with a picture for each line."""
 
-import logging
-from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-import torch
-from fairseq import utils
 from fairseq.data import Dictionary
-from fairseq.models import ARCH_MODEL_REGISTRY
 from fairseq.optim import AMPOptimizer
 from fairseq.tasks import FairseqTask, register_task
 
 from mmt_plugin.checkpoint.record import Record
 from mmt_plugin.compat.config import whole_config
 from mmt_plugin.compat.optimizers import step_unscaled
-from mmt_plugin.data.dataset import MultimodalDataset
+from mmt_plugin.compat.stock_models import plain_settings
 from mmt_plugin.data.pictures import Indices
 from mmt_plugin.data.splits import data_folders
 from mmt_plugin.errors import InputError
-from mmt_plugin.features.spec import FeatureSpec
-from mmt_plugin.modules.kernels.processor import cpu_has_bfloat16
-from mmt_plugin.modules.kernels.products import products_in
-from mmt_plugin.search.beam import LimitedGenerator, LimitedGeneratorWithAlignment
+from mmt_plugin.models.interface import interface_of
+from mmt_plugin.search.beam import generator_options
 from mmt_plugin.search.greedy import GreedyGenerator
-from mmt_plugin.tasks.beginning import begin_training
+from mmt_plugin.tasks.building import build_model
+from mmt_plugin.tasks.command_line import CommandLine
 from mmt_plugin.tasks.config import MultimodalTranslationConfig
+from mmt_plugin.tasks.decoding import Decoding, cpu_precision
 from mmt_plugin.tasks.interactive import InteractiveTask
+from mmt_plugin.tasks.training import Training
 from mmt_plugin.text.languages import language_pairs
-from mmt_plugin.text.length import LengthLimit
-from mmt_plugin.text.masking import Masking
 from mmt_plugin.training.allocator import release_now_and_then
 from mmt_plugin.training.bleu import ValidationBleu, log_bleu
-from mmt_plugin.training.command_line import LEARNT_LIMIT, PaperDefaults
 from mmt_plugin.training.criterion import check_adds_visual_loss, log_mean, with_visual_loss
-from mmt_plugin.training.embeddings import load_embeddings
 from mmt_plugin.training.run import TrainingRun
-
-logger = logging.getLogger(__name__)
 
 TASK_NAME = "multimodal_translation"
 
 
 @register_task(TASK_NAME, dataclass=MultimodalTranslationConfig)
 class MultimodalTranslationTask(InteractiveTask):
-    """Models are built before data is loaded, and decide which features it comes with."""
+    """Its `job` is `Training` once it has built a new model, and else `Decoding`.
 
-    command_line = PaperDefaults()
+    Models are built before data is loaded, and decide which features it comes with.
+    """
+
+    command_line = CommandLine()
     cfg: MultimodalTranslationConfig
 
     def __init__(self, cfg: MultimodalTranslationConfig, src_dict: Dictionary, tgt_dict: Dictionary) -> None:
         super().__init__(cfg, src_dict, tgt_dict)
-        self.record = Record(cfg.source_lang, cfg.target_lang, src_dict, tgt_dict)  # of the model built last
-        self.needed_features: list[FeatureSpec] = []  # by the models built so far, in order to translate
-        self._checkpoints_seen = 0
-        self.training_run: TrainingRun | None = None
-        self._has_visual_loss = False
-        self._training_batches: Any = None
-        self._first_subset = self._told_precision = False
+        self.job = Decoding(cfg, Record(cfg.source_lang, cfg.target_lang, src_dict, tgt_dict))
 
     @classmethod
     def setup_task(cls, cfg: MultimodalTranslationConfig, **kwargs: Any) -> "MultimodalTranslationTask":
@@ -80,97 +67,71 @@ class MultimodalTranslationTask(InteractiveTask):
 
     # Models
 
+    @property
+    def feature_dim(self) -> int:
+        """For a model's `build_model`: the size of one vector of its features, or 0."""
+        return self.job.record.features.shape[-1] if self.job.record.features else 0
+
     def build_model(self, cfg: Any, from_checkpoint: bool = False) -> Any:
-        architecture = ARCH_MODEL_REGISTRY[getattr(cfg, "_name", None) or cfg.arch]
-        if not hasattr(architecture, "default_task"):  # a stock model in an ensemble
-            return super().build_model(cfg, from_checkpoint)
-        self._has_visual_loss = architecture.has_visual_loss
-        if not from_checkpoint and (whole := whole_config(cfg)):
-            self.training_run = begin_training(whole, self.cfg, self.record, architecture)
-        if architecture.translates_with_picture and self.record.features:
-            self.needed_features.append(self.record.features)
-        model = super().build_model(cfg, from_checkpoint)
-        if self.training_run and not self.training_run.start:
-            load_embeddings(model, cfg)
-        return model
+        settings = plain_settings(cfg)
+        architecture = interface_of(settings.setdefault("_name", settings.get("arch")))
+        if not from_checkpoint and (whole := whole_config(self.cfg)):
+            self.job = Training(self.cfg, self.job.record, whole, architecture)
+        self._model = build_model(settings, self)
+        self.job.add_model(self._model, settings)
+        return self._model
 
     def build_criterion(self, cfg: Any, *args: Any, **kwargs: Any) -> Any:
         criterion = super().build_criterion(cfg, *args, **kwargs)
-        if self._has_visual_loss and self.cfg.visual_loss_weight:
+        if self._model.has_visual_loss and self.cfg.visual_loss_weight:
             check_adds_visual_loss(criterion)
         return criterion
 
     def state_dict(self) -> dict[str, Any]:
-        return self.record.to_plain()
+        return self.job.record.to_plain()
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
         """fairseq calls this for each checkpoint to decode with, just before it builds that model."""
-        run = whole_config(self.cfg)
-        paths = utils.split_paths(run.common_eval.path) if run and run.common_eval.path else []
-        name = paths[self._checkpoints_seen] if self._checkpoints_seen < len(paths) else "the checkpoint"
-        self._checkpoints_seen += 1
-        record = Record.from_plain(state_dict, name) if state_dict else replace(self.record, masking=None)
-        record.check_dictionaries(self.src_dict, self.tgt_dict, name, self.cfg.data)
-        if self._checkpoints_seen > 1:
-            if self.cfg.mask_source is None and record.masking != self.record.masking:
-                raise InputError(
-                    f"{name} was trained with another --mask-source than the checkpoints before it, and an "
-                    "ensemble reads one source. Use models that were trained alike."
-                )
-            record.length_limit |= self.record.length_limit
-        self.record = record
+        self.job.add_checkpoint(state_dict)
 
     # Data
 
     def load_dataset(self, split: str, epoch: int = 1, combine: bool = False, **kwargs: Any) -> None:
-        run = self.training_run
-        training = run is not None and split == self.cfg.train_subset
-        if run and run.cfg.dataset.disable_validation and not training:
-            return  # fairseq 0.12.2 asks for the validation split all the same
-        folders = data_folders(self.cfg)
-        folder = folders[(epoch - 1) % len(folders) if split == self.cfg.train_subset else 0]
-        specs = [self.record.features] if training and self.record.features else self.needed_features
-        dataset = folder.load(split, combine, self.src_dict, self.tgt_dict, specs)
-        if run and dataset.tgt is None:
-            raise InputError(f"The split `{split}` in {folder.path} has no target side. Binarise both sides.")
-        dataset.masking = self._masking()
-        if dataset.masking != self.record.masking:
-            dataset.check_masking(split)
-        if run and training and not self.cfg.stock_batches:
-            dataset.batch_seed = run.cfg.common.seed
-        self.datasets[split] = dataset
-
-    def _masking(self) -> Masking | None:
-        if self.training_run:
-            return self.record.masking
-        return Masking.chosen(self.cfg.mask_source, self.cfg.source_lang, self.record.masking)
-
-    def get_batch_iterator(self, dataset: MultimodalDataset, *args: Any, **kwargs: Any) -> Any:
-        batches = super().get_batch_iterator(dataset, *args, **kwargs)
-        if "grouped_shuffling" in kwargs:  # given for training only; one data set may serve validation too
-            self._training_batches = batches
-        return batches
+        if (dataset := self.job.load(split, epoch, combine)) is not None:
+            self.datasets[split] = dataset
 
     def filter_indices_by_size(
         self, indices: Indices, dataset: Any, max_positions: Any = None, ignore_invalid_inputs: bool = False
     ) -> Indices:
-        if not ignore_invalid_inputs and (
-            too_long := dataset.filter_indices_by_size(indices, max_positions)[1]
-        ):
+        """Long lines are dropped only on request. In training fairseq would always drop them."""
+        whole = whole_config(self.cfg)
+        lowered = min(self.max_positions()) < MultimodalTranslationConfig.max_source_positions
+        asked = ignore_invalid_inputs and (
+            lowered or not whole or whole.dataset.skip_invalid_size_inputs_valid_test
+        )
+        if not asked and (too_long := dataset.filter_indices_by_size(indices, max_positions)[1]):
             line = min(too_long)
             raise InputError(
                 f"Line {line + 1} has {max(dataset.size(line))} tokens, over the limit of {max_positions} "
-                "for source and target. Raise --max-source-positions and --max-target-positions."
+                "for source and target. Raise --max-source-positions, --max-target-positions or "
+                "--max-tokens, or drop such lines with --skip-invalid-size-inputs-valid-test."
             )
         return super().filter_indices_by_size(indices, dataset, max_positions, ignore_invalid_inputs)
 
     # Training
 
+    @property
+    def training_run(self) -> TrainingRun | None:
+        return self.job.run
+
     def train_step(
         self, sample: dict[str, Any], model: Any, criterion: Any, *args: Any, **kwargs: Any
     ) -> Any:
-        with products_in(self._cpu_products("auto", model)):
-            return super().train_step(sample, model, self._whole_loss(criterion), *args, **kwargs)
+        def forward(model: Any, sample: dict[str, Any]) -> Any:
+            with cpu_precision(self.cfg.cpu_precision or "auto", model):
+                return self._whole_loss(criterion)(model, sample)
+
+        return super().train_step(sample, model, forward, *args, **kwargs)
 
     def optimizer_step(self, optimizer: Any, model: Any, update_num: int) -> None:
         if isinstance(optimizer, AMPOptimizer):
@@ -182,83 +143,40 @@ class MultimodalTranslationTask(InteractiveTask):
     def valid_step(self, sample: dict[str, Any], model: Any, criterion: Any) -> Any:
         loss, size, log = FairseqTask.valid_step(self, sample, model, self._whole_loss(criterion))
         if self.cfg.eval_bleu:
-            found = [
-                best["tokens"] for best, *_ in self.inference_step(self.sequence_generator, [model], sample)
-            ]
-            log |= self._bleu.statistics(found, sample["target"])
-            if self.cfg.eval_bleu_print_samples:
-                for name, tokens in (("hypothesis", found[0]), ("reference", sample["target"][0])):
-                    logger.info(f"example {name}: {self._bleu.text(tokens, '<unk>')}")
+            generator = self.build_generator([self._model], self._bleu.search)
+            log |= self._bleu.statistics(self.inference_step(generator, [model], sample), sample["target"])
         return loss, size, log
 
-    def _whole_loss(self, criterion: Any) -> Any:
-        return (
-            with_visual_loss(criterion, self.cfg.visual_loss_weight) if self._has_visual_loss else criterion
-        )
-
-    @cached_property
-    def _bleu(self) -> ValidationBleu:
-        targets = next(iter(self.datasets.values())).tgt
-        return ValidationBleu(
-            self.tgt_dict,
-            self.cfg.eval_bleu_remove_bpe or self.record.subword_kind,
-            self.tokenizer.decode if self.tokenizer else str,
-            self.cfg.eval_tokenized_bleu,
-            [targets[line] for line in range(min(len(targets), 1000))],
-        )
-
-    def begin_epoch(self, epoch: int, model: Any) -> None:
-        if next(model.parameters()).is_cpu and not self._told_precision:
-            logger.info(f"matrix products in {self._cpu_products('auto', model) or torch.float32}")
-        self._told_precision = True
-
-    def begin_valid_epoch(self, epoch: int, model: Any) -> None:
-        self._first_subset = True
-
     def post_validate(self, model: Any, stats: dict[str, Any], meters: Any) -> None:
-        if self.training_run and self._first_subset:
-            batches = self._training_batches
-            self.training_run.history.add(batches.epoch, batches.end_of_epoch(), stats)
-        self._first_subset = False
+        if self.job.run:
+            self.job.run.after_validating(stats)
 
     def reduce_metrics(self, logging_outputs: list[dict[str, Any]], criterion: Any) -> None:
         FairseqTask.reduce_metrics(self, logging_outputs, criterion)
         log_mean(logging_outputs, "visual_loss", "sample_size")
         log_bleu(logging_outputs)
 
+    def _whole_loss(self, criterion: Any) -> Any:
+        weight = self.cfg.visual_loss_weight
+        return with_visual_loss(criterion, weight) if self._model.has_visual_loss else criterion
+
+    @cached_property
+    def _bleu(self) -> ValidationBleu:
+        return ValidationBleu(self.cfg, self.job.record, next(iter(self.datasets.values())).tgt)
+
     # Decoding
 
     def build_generator(self, models: list[Any], args: Any, extra_gen_cls_kwargs: Any = None) -> Any:
-        ratio, offset = getattr(args, "max_len_a", 0), getattr(args, "max_len_b", None)
-        if offset is None:
-            offset = 200 if ratio else LEARNT_LIMIT  # fairseq's default
-        extra = {"limit": self.record.length_limit if offset == LEARNT_LIMIT else LengthLimit(ratio, offset)}
-        aligns = getattr(args, "print_alignment", None)
-        stock = super().build_generator(
-            models,
-            args,
-            seq_gen_cls=LimitedGeneratorWithAlignment if aligns else LimitedGenerator,
-            extra_gen_cls_kwargs=(extra_gen_cls_kwargs or {})
-            | extra
-            | ({"print_alignment": aligns} if aligns else {}),
-        )
-        return (
-            GreedyGenerator(stock)
-            if GreedyGenerator.can_replace(stock) and not self.cfg.stock_generator
-            else stock
-        )
+        generator, options = generator_options(args, self.job.record.length_limit)
+        stock = super().build_generator(models, args, generator, (extra_gen_cls_kwargs or {}) | options)
+        greedy = GreedyGenerator.can_replace(stock) and not self.cfg.stock_generator
+        return GreedyGenerator(stock) if greedy else stock
 
     def inference_step(
         self, generator: Any, models: list[Any], sample: dict[str, Any], *args: Any, **kwargs: Any
     ) -> Any:
-        # Validation stays float32, so that its BLEU is the one that fairseq-generate gives.
-        with products_in(None if self.training_run else self._cpu_products("fp32", models[0])):
+        with self.job.search_precision(models[0]):
             return super().inference_step(generator, models, sample, *args, **kwargs)
-
-    def _cpu_products(self, default: str, model: Any) -> torch.dtype | None:
-        precision = str(self.cfg.cpu_precision or default)
-        reduced = precision == "bf16" or (precision == "auto" and cpu_has_bfloat16())
-        return torch.bfloat16 if reduced and next(model.parameters()).is_cpu else None
 
 
 def _language_pair(folder: Path, source: str | None, target: str | None) -> tuple[str, str]:

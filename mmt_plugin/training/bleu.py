@@ -3,16 +3,23 @@
 fairseq's own keep numpy arrays, which end up in checkpoints and which torch then refuses to load.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+import json
+import logging
+from argparse import Namespace
+from collections.abc import Mapping, Sequence
 from typing import Any
 
-from fairseq.data import Dictionary
+from fairseq.data import encoders
 from fairseq.logging import metrics
 from sacrebleu.metrics import BLEU
 from torch import Tensor
 
+from mmt_plugin.checkpoint.record import Record
 from mmt_plugin.evaluation.spacing import written_without_spaces
 
+logger = logging.getLogger(__name__)
+
+EXAMPLES = 1000
 ORDERS = range(4)
 STATISTICS = (
     "_bleu_sys_len",
@@ -26,36 +33,36 @@ UNKNOWN_IN_TRANSLATION, UNKNOWN_IN_REFERENCE = "\ue000", "\ue001"
 class ValidationBleu:
     """BLEU over words with subwords joined, or over characters where the target is written without spaces.
 
-    subwords: how they are marked. detokenize: fairseq's --eval-bleu-detok. examples: some target sentences.
+    cfg: the task's, with fairseq's --eval-bleu flags. targets: the sentences that show how it is written.
     """
 
-    def __init__(
-        self,
-        dictionary: Dictionary,
-        subwords: str | None,
-        detokenize: Callable[[str], str],
-        tokenized: bool,
-        examples: Sequence[Tensor],
-    ) -> None:
-        self._dictionary, self._subwords, self._detokenize = dictionary, subwords, detokenize
-        unspaced = written_without_spaces([self.text(tokens, "") for tokens in examples])
-        self.tokenizer = "char" if unspaced else "none" if tokenized else "13a"
-        self._metric = BLEU(tokenize=self.tokenizer, force=True)
+    def __init__(self, cfg: Any, record: Record, targets: Sequence[Tensor]) -> None:
+        self.search = Namespace(**json.loads(cfg.eval_bleu_args))
+        self._cfg, self._dictionary = cfg, record.target_dictionary
+        self._subwords = cfg.eval_bleu_remove_bpe or record.subword_kind
+        detokenizer = Namespace(tokenizer=cfg.eval_bleu_detok, **json.loads(cfg.eval_bleu_detok_args))
+        self._detokenize = encoders.build_tokenizer(detokenizer).decode
+        examples = [self._text(targets[line], "") for line in range(min(len(targets), EXAMPLES))]
+        spaced = "none" if cfg.eval_tokenized_bleu else "13a"
+        self._metric = BLEU(tokenize="char" if written_without_spaces(examples) else spaced, force=True)
 
-    def text(self, tokens: Tensor, unknown: str) -> str:
-        ignored = {self._dictionary.pad()}
-        return self._detokenize(
-            self._dictionary.string(tokens.cpu(), self._subwords, False, ignored, unk_string=unknown)
-        )
-
-    def statistics(self, translations: Sequence[Tensor], targets: Sequence[Tensor]) -> dict[str, int]:
-        """One batch's entries for the log."""
-        references = [self.text(tokens, UNKNOWN_IN_REFERENCE) for tokens in targets]
-        hypotheses = [self.text(tokens, UNKNOWN_IN_TRANSLATION) for tokens in translations]
+    def statistics(self, found: Sequence[Sequence[Mapping[str, Tensor]]], targets: Tensor) -> dict[str, int]:
+        """One batch's entries for the log. found: each sentence's hypotheses; targets: B x T."""
+        hypotheses = [self._text(best["tokens"], UNKNOWN_IN_TRANSLATION) for best, *_ in found]
+        references = [self._text(tokens, UNKNOWN_IN_REFERENCE) for tokens in targets]
+        if self._cfg.eval_bleu_print_samples:
+            logger.info(f"example hypothesis: {self._text(found[0][0]['tokens'], '<unk>')}")
+            logger.info(f"example reference: {self._text(targets[0], '<unk>')}")
         bleu = self._metric.corpus_score(hypotheses, [references])
         in_references = self._metric.corpus_score(references, [references]).totals
         values = (bleu.sys_len, bleu.ref_len, *bleu.counts, *bleu.totals, *in_references)
         return dict(zip(STATISTICS, values, strict=True))
+
+    def _text(self, tokens: Tensor, unknown: str) -> str:
+        padding = {self._dictionary.pad()}
+        return self._detokenize(
+            self._dictionary.string(tokens.cpu(), self._subwords, False, padding, unknown)
+        )
 
 
 def log_bleu(logging_outputs: list[dict[str, Any]]) -> None:

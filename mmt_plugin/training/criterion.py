@@ -59,9 +59,7 @@ class MultimodalCrossEntropy(FairseqCriterion):
         self.sentence_avg = sentence_avg
 
     def forward(self, model: Any, sample: dict[str, Any], reduce: bool = True) -> Result:
-        losses: Losses = model(
-            **sample["net_input"], target=sample["target"], label_smoothing=self.label_smoothing
-        )
+        losses: Losses = model.losses(model, sample, self.label_smoothing)
         log = {"ntokens": sample["ntokens"], "nsentences": sample["nsentences"]}
         size = log["nsentences" if self.sentence_avg else "ntokens"]
         log |= {"loss": losses.translation.detach(), "nll_loss": losses.nll.detach(), "sample_size": size}

@@ -8,12 +8,12 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
-from mmt_plugin.checkpoint.experiment import Comparison, Experiment, restored_file, starting_files
-from mmt_plugin.checkpoint.record import Record
-from mmt_plugin.compat.checkpoints import read_checkpoint
+from mmt_plugin.checkpoint.experiment import Comparison, Experiment
+from mmt_plugin.checkpoint.reading import Checkpoint
 from mmt_plugin.errors import InputError
 
 NEW_FOLDER = "For a new experiment, use another --save-dir."
+FIT_THE_WEIGHTS = "Leave such flags out, and give features like those that it was trained with."
 
 
 @dataclass(frozen=True)
@@ -41,9 +41,9 @@ def lock_folder(saving: dict[str, Any]) -> None:
 
 def find_start(now: Experiment) -> Start | None:
     """Where a run starts, checked against it. In a folder with checkpoints, it is at the latest."""
-    saving = now.config["checkpoint"]
-    new_from = starting_files(now.config).get("initial_weights")
-    named = new_from[1] if new_from else restored_file(now.config)
+    saving = now.saving
+    new_from = now.starting_files.get("initial_weights")
+    named = new_from[1] if new_from else now.restored_file
     if saving["finetune_from_model"] and saving["restore_file"] != "checkpoint_last.pt":
         raise InputError("--finetune-from-model and --restore-file both name a start. Give one of them.")
     own = [_read(path, now, resumes=True) for path in _checkpoints_in(saving)]
@@ -81,18 +81,15 @@ def _checkpoints_in(saving: dict[str, Any]) -> list[Path]:
 def _read(path: Path, now: Experiment, resumes: bool) -> Start:
     if not path.is_file():  # fairseq would silently start from random weights
         raise InputError(f"{path}: no such checkpoint to start from. Check the path.")
-    state = read_checkpoint(path)
     try:
-        record = Record.from_plain(state.get("task_state"), path)
+        checkpoint = Checkpoint.read(path)
     except InputError as error:
         raise InputError(f"{error} {NEW_FOLDER}") from None
     dictionaries = now.record.source_dictionary, now.record.target_dictionary
-    record.check_dictionaries(*dictionaries, path, now.config["task"]["data"])
-    comparison = Comparison(path, Experiment(state["cfg"], record), now)
-    resumes = resumes and "checkpoint" in state["cfg"]  # an export has no settings of training
-    if resumes:
-        comparison.check_same_experiment()
-    else:
-        comparison.check_weights_fit()
-    updates = state["optimizer_history"][-1]["num_updates"]
-    return Start(path, comparison, updates, state["extra_state"].get("best"), resumes)
+    checkpoint.record.check_dictionaries(*dictionaries, path, now.config["task"]["data"])
+    comparison = Comparison(checkpoint.experiment(now.vector_settings), now)
+    resumes = resumes and bool(comparison.then.saving)
+    if differences := comparison.of_run() if resumes else comparison.of_weights():
+        fix = f"{NEW_FOLDER} To resume, give the same settings and files." if resumes else FIT_THE_WEIGHTS
+        raise InputError(f"{path} belongs to another experiment: {'; '.join(differences)}. {fix}")
+    return Start(path, comparison, checkpoint.updates, checkpoint.state["extra_state"].get("best"), resumes)

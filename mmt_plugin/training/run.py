@@ -6,7 +6,7 @@ from typing import Any
 
 from omegaconf import DictConfig, OmegaConf
 
-from mmt_plugin.checkpoint.experiment import Experiment, starting_files
+from mmt_plugin.checkpoint.experiment import Experiment
 from mmt_plugin.checkpoint.record import Record
 from mmt_plugin.errors import InputError
 from mmt_plugin.files import sha256_of
@@ -17,17 +17,23 @@ logger = logging.getLogger(__name__)
 
 
 class TrainingRun:
-    """Claims the run's folder, and completes `record` from the checkpoint that the run starts at."""
+    """Claims the run's folder, and completes `record` from the checkpoint that the run starts at.
 
-    def __init__(self, cfg: DictConfig, record: Record) -> None:
+    vector_settings: those of the model that name a file of word vectors.
+    """
+
+    def __init__(self, cfg: DictConfig, record: Record, vector_settings: tuple[str, ...]) -> None:
         self.cfg, self.record = cfg, record
+        self.batches: Any = None
+        self._validations = 0  # one for each split, every time
         config: Any = OmegaConf.to_container(cfg, resolve=True, enum_to_str=True)
         if not cfg.checkpoint.no_save and not cfg.distributed_training.distributed_rank:
             lock_folder(config["checkpoint"])
-        for name, (_, path) in starting_files(config).items():
+        now = Experiment(config, record, vector_settings)
+        for name, (_, path) in now.starting_files.items():
             if Path(path).is_file():  # resuming needs none of them
                 record.checksums[name] = sha256_of(path)
-        self.start = start = find_start(Experiment(config, record))
+        self.start = start = find_start(now)
         self.resumes_from = start.path if start and start.resumes else None
         if start:
             earlier = start.comparison.then.record
@@ -37,14 +43,14 @@ class TrainingRun:
                 record.masking = earlier.masking
                 record.history, record.checksums = earlier.history, earlier.checksums | record.checksums
 
-    def after_loading(self, trainer: Any, batches: Any) -> None:
-        """fairseq saves a task's state, and never loads it on resuming. batches: its epoch iterator."""
+    def after_loading(self, trainer: Any) -> None:
+        """fairseq saves a task's state, and never loads it on resuming."""
         self.history = History(trainer, self.record.history)
         self.history.resume()
         if not (self.start and self.start.resumes):
             return
-        changes = self.start.comparison.tunings
-        if not (ending := self.history.ending(batches)):
+        changes = list(self.start.comparison.changes.values())
+        if not (ending := self.history.ending(self.batches)):
             for change in changes:
                 logger.warning(f"Resuming {self.start.path} with other settings: {change}.")
             return
@@ -57,6 +63,12 @@ class TrainingRun:
             )
         logger.info(f"The run in {folder} is finished: {ending.reason}.")
         raise SystemExit(0)  # fairseq's loop looks at its limits only after training some more
+
+    def after_validating(self, stats: dict[str, Any]) -> None:
+        """Only the first split in --valid-subset counts."""
+        if self._validations % len(self.cfg.dataset.valid_subset.split(",")) == 0:
+            self.history.add(self.batches.epoch, self.batches.end_of_epoch(), stats)
+        self._validations += 1
 
     def after_saving(self) -> None:
         self.history.write()

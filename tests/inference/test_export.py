@@ -104,7 +104,7 @@ def test_several_checkpoints_are_averaged(mmt, text_only, tmp_path):
     expected = {name: values + 2 for name, values in weights(text_only).items()}
     torch.testing.assert_close(weights(tmp_path / "mean.pt"), expected)
     result = mmt("export", text_only, shifted(3, 2), "--output", tmp_path / "mean.pt")
-    assert result.exit_code == 2 and "other seeds" in result.stderr
+    assert result.exit_code == 2 and "--seed was 1" in result.stderr
 
 
 def test_what_can_not_be_exported_is_refused(mmt, trained, text_only, tmp_path):
@@ -116,9 +116,9 @@ def test_what_can_not_be_exported_is_refused(mmt, trained, text_only, tmp_path):
     untied = changed("b.pt", lambda state: state["model"].update({"decoder.output.weight": torch.ones(2, 3)}))
     huge = changed("c.pt", lambda state: state["model"]["decoder.output_bias"].fill_(1e6))
     cases = {
-        "one is nmt_gru and the other vagnet_gru": [text_only, trained("vagnet_gru"), *output],
-        "target dictionaries differ": [text_only, reordered, *output],
-        "decoder.output.weight is absent in one": [text_only, untied, *output],
+        "--arch was nmt_gru and is now vagnet_gru": [text_only, trained("vagnet_gru"), *output],
+        "target dictionary differs": [text_only, reordered, *output],
+        "decoder.output.weight differs": [text_only, untied, *output],
         "overflows float16": [huge, "--half", *output],
         "is also an input": [huge, "--output", huge],
         "--output": [text_only],

@@ -10,7 +10,7 @@ from tests.toy import SMALL
 
 AS_ON_A_GPU = """
 import functools, torch
-from mmt_plugin.training import command_line
+from mmt_plugin.tasks import command_line
 torch.Tensor.is_cpu = property(lambda t: False)
 torch.cuda.amp.GradScaler = functools.partial(torch.amp.GradScaler, "cpu")
 torch.cuda.amp.autocast = lambda enabled=True: torch.autocast("cpu", torch.float16, enabled=enabled)

@@ -202,7 +202,8 @@ def test_a_stock_architecture_is_as_without_the_plugin(toy, tmp_path):
         (["--distributed-world-size", 2, "--cpu"], "needs as many GPUs"),
         (["--best-checkpoint-metric", "meteor"], "Use one of bleu"),
         (["--dropout", 1], "--dropout"),
-        (["--arch", "lstm", "--task", "multimodal_translation"], "Leave --task out"),
+        (["--arch", "transformer_lm", "--task", "multimodal_translation"], "not an encoder-decoder"),
+        (["--max-tokens", 4], "over the limit"),
     ],
 )
 def test_bad_input_stops_before_training(toy, tmp_path, flags, expected):

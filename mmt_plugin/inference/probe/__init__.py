@@ -147,7 +147,7 @@ def _load_split(
     )
     task = model.task.setup_task(cfg)
     record.check_dictionaries(task.source_dictionary, task.target_dictionary, checkpoint, data)
-    specs = model.task.needed_features
+    specs = model.needed_features
     if not specs and record.features and model.network.offers("picture_scores"):
         usual = Path(data, f"{split}.features.h5")
         if image_features or usual.exists():

@@ -9,7 +9,7 @@ from fairseq.distributed.utils import infer_init_method
 
 import mmt_plugin.models  # noqa: F401
 from mmt_plugin.errors import InputError
-from mmt_plugin.training import command_line
+from mmt_plugin.tasks import command_line
 
 
 @pytest.fixture(autouse=True)

@@ -1,46 +1,48 @@
-"""The paper's settings as the defaults of fairseq's programs. A flag that the user gives always wins."""
+"""The defaults of fairseq's programs under our task. A flag that the user gives always wins."""
 
+import dataclasses
 import json
 import math
 from argparse import Namespace
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from fairseq.models import ARCH_MODEL_REGISTRY
+from fairseq.registry import REGISTRIES
 
-from mmt_plugin.checkpoint.experiment import defines_weights, section_of
-from mmt_plugin.compat.checkpoints import read_checkpoint
+from mmt_plugin.checkpoint.reading import Checkpoint
 from mmt_plugin.compat.devices import default_world_size, keep_world_size
 from mmt_plugin.compat.messages import quieten
 from mmt_plugin.compat.unsupported import refuse_broken_flags
 from mmt_plugin.errors import InputError
+from mmt_plugin.models.interface import MultimodalModel, interface_of
+from mmt_plugin.search.beam import LEARNT_LIMIT
 from mmt_plugin.training.allocator import keep_freed_memory
 from mmt_plugin.training.criterion import CRITERION_NAME
-from mmt_plugin.training.optimizer import OPTIMIZER_NAME
 
 METRICS = ("bleu", "loss", "nll_loss", "ppl")
-PLATEAU = "reduce_lr_on_plateau"
-LEARNT_LIMIT = -1  # as --max-len-b, stands for the checkpoint's own length limit
 
 
-class PaperDefaults:
-    """The task's `CommandLine`."""
+class CommandLine:
+    """What `compat.arguments` asks of a task."""
+
+    def brought_by(self, architecture: str) -> bool:
+        model = ARCH_MODEL_REGISTRY.get(architecture, object)
+        return issubclass(model, MultimodalModel) or bool(getattr(model, "feature_kind", None))
 
     def defaults(self, given: dict[str, Any], program: str) -> dict[str, Any]:
-        settings: dict[str, Any] = {
-            "distributed_world_size": default_world_size() if program == "train" else 1
-        }
-        if program in ("generate", "interactive") and not given.keys() & {"max_len_a", "max_len_b"}:
+        settings: dict[str, Any] = {"distributed_world_size": 1}
+        if program != "interactive":
+            # A thread reads the next batches ahead; a worker process would have to copy their features over.
+            settings |= {"required_batch_size_multiple": 1, "num_workers": 0, "data_buffer_size": 3}
+        if program == "train":
+            return settings | _training_defaults(given)
+        if program != "validate" and not given.keys() & {"max_len_a", "max_len_b"}:
             settings["max_len_b"] = LEARNT_LIMIT
-        if program == "interactive":
-            return settings
-        # A thread reads the next batches ahead; a worker process would have to copy their features over.
-        settings |= {"required_batch_size_multiple": 1, "num_workers": 0, "data_buffer_size": 3}
-        if "max_tokens" not in given:
-            settings["batch_size"] = 64 if program == "train" else 128
-        return (
-            settings | _training_defaults(given) | _inherited_sizes(given) if program == "train" else settings
-        )
+        if program != "interactive" and "max_tokens" not in given:
+            settings["batch_size"] = 128
+        return settings
 
     def finish(self, args: Namespace, program: str) -> None:
         quieten()
@@ -52,26 +54,35 @@ class PaperDefaults:
 
 
 def _training_defaults(given: dict[str, Any]) -> dict[str, Any]:
+    if "arch" not in given:
+        raise InputError("Name the model to train in --arch, such as nmt_gru or transformer.")
+    model = interface_of(given["arch"])
     by_bleu = given.get("best_checkpoint_metric", "bleu") == "bleu"
     settings = {
         "criterion": CRITERION_NAME,
-        "optimizer": OPTIMIZER_NAME,
-        "lr": [4e-4],
-        "clip_norm": 1.0,
-        "lr_scheduler": PLATEAU,
-        "patience": 10,
         "best_checkpoint_metric": "bleu",
         "maximize_best_checkpoint_metric": by_bleu,
         "eval_bleu": by_bleu and "disable_validation" not in given,
         "no_epoch_checkpoints": "keep_last_epochs" not in given,
+        "distributed_world_size": default_world_size(),
         "load_checkpoint_on_all_dp_ranks": True,
     }
-    if given.get("lr_scheduler", PLATEAU) == PLATEAU:
-        settings |= {"lr_shrink": 0.5, "lr_patience": 1}
-    return settings
+    recipe = _overridden(dict(MultimodalModel.training_defaults), model.training_defaults)
+    chosen = {name: value for name, value in _overridden(recipe, given).items() if name not in given}
+    return settings | chosen | _inherited_sizes(given, model)
 
 
-def _inherited_sizes(given: dict[str, Any]) -> dict[str, Any]:
+def _overridden(recipe: dict[str, Any], choices: Mapping[str, Any]) -> dict[str, Any]:
+    """A recipe with other choices. The settings of a schedule, say, go when another schedule is chosen."""
+    unwanted = {"batch_size", "max_tokens"} if choices.keys() & {"batch_size", "max_tokens"} else set()
+    for part in ("criterion", "optimizer", "lr_scheduler"):
+        if part in recipe and choices.get(part, recipe[part]) != recipe[part]:
+            config = REGISTRIES[part]["dataclass_registry"].get(recipe[part])
+            unwanted |= {field.name for field in dataclasses.fields(config)} - {"lr"} if config else set()
+    return {name: value for name, value in recipe.items() if name not in unwanted} | dict(choices)
+
+
+def _inherited_sizes(given: dict[str, Any], model: type[MultimodalModel]) -> dict[str, Any]:
     """Those of the model in --finetune-from-model. Resuming does not need that file."""
     if not given.get("finetune_from_model"):
         return {}
@@ -80,16 +91,10 @@ def _inherited_sizes(given: dict[str, Any]) -> dict[str, Any]:
         Path(given.get("save_dir", "checkpoints"), "checkpoint_last.pt"),
     )
     path = next((path for path in paths if path.is_file()), None)
-    model = section_of(read_checkpoint(path).get("cfg") or {}, "model") if path else {}
-    return {name: value for name, value in model.items() if defines_weights(name)}
+    return Checkpoint.read(path).experiment(tuple(model.pretrained_embeddings)).sizes if path else {}
 
 
 def _finish_training(args: Namespace) -> None:
-    model = ARCH_MODEL_REGISTRY.get(args.arch)
-    if not hasattr(model, "default_task"):
-        raise InputError(
-            f"--task {args.task} trains this plugin's architectures only. Leave --task out for {args.arch}."
-        )
     if args.disable_validation and not (args.max_epoch or args.max_update or args.stop_time_hours):
         raise InputError(
             "With --disable-validation training would never stop. Add --max-epoch or --max-update."
