@@ -54,6 +54,7 @@ setup(
         "subword-nmt>=0.3.8",
         "tabulate>=0.10",
         "tifffile>=2024.8",
+        "timm>=1.0.20",
         "webencodings>=0.5.1",
         "xopen>=2.1",
     ],

@@ -20,13 +20,13 @@ from mmt_plugin.features.origin import BACKBONES, Origin, PicturePreprocessing, 
 from mmt_plugin.features.store import KINDS, Features, all_finite
 from mmt_plugin.files import PathLike
 
-_LAYER3_STRIDE = 16
+_SPATIAL_STAGE = -2  # among timm's feature maps of a network: a ResNet's `layer3`
 
 
 class Backbone:
-    """A ResNet in float32. `global` is its pooled last layer, and `spatial` its `layer3` ("res4f").
+    """A timm model in float32. `global` is its pooled last stage, and `spatial` the one before ("res4f").
 
-    backbone: a torchvision ResNet's name; by default the one that the weights are for, or resnet50.
+    backbone: one of `origin.BACKBONES`; by default the one that the weights are for, or resnet50.
     weights: a torchvision name, a hub name, a local file or `random:SEED`; by default timm's a1_in1k.
     preprocessing: by default the one that belongs to the weights.
     device: by default CUDA if there is one.
@@ -50,19 +50,17 @@ class Backbone:
         self.preprocessing = loaded.preprocessing
         self.origin = Origin(loaded.backbone, loaded.name, str(loaded.preprocessing))
 
-        network = empty_network(loaded.backbone).eval()
+        self._network = network = empty_network(loaded.backbone)
         network.load_state_dict(loaded.parameters, strict=False, assign=True)
         _fold_batch_norms(network)
-        stem = (network.conv1, network.maxpool, network.relu)  # these two commute, and pooling shrinks
-        self._to_layer3 = nn.Sequential(*stem, network.layer1, network.layer2, network.layer3)
-        self._layer4 = network.layer4
         network.to(self.device, memory_format=torch.channels_last)
 
-        side = math.ceil(self.preprocessing.crop / _LAYER3_STRIDE)
+        stage = network.feature_info[_SPATIAL_STAGE]
+        side = math.ceil(self.preprocessing.crop / stage["reduction"])
         self.grid = (side, side)
         self.shapes: dict[str, tuple[int, ...]] = {
-            "global": (network.inplanes,),
-            "spatial": (side * side, network.layer4[0].conv1.in_channels),
+            "global": (network.head_hidden_size,),
+            "spatial": (side * side, stage["num_chs"]),
         }
 
     @classmethod
@@ -126,10 +124,12 @@ class Backbone:
         with torch.inference_mode(), torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
             mean, std = torch.tensor([self.preprocessing.mean, self.preprocessing.std], device=self.device)
             pixels = torch.from_numpy(np.stack(crops)).to(self.device).float().div_(255).sub_(mean).div_(std)
-            regions = self._to_layer3(pixels.permute(0, 3, 1, 2))  # B x C x H x W
+            last, (regions,) = self._network.forward_intermediates(  # regions: B x C x H x W
+                pixels.permute(0, 3, 1, 2), indices=[_SPATIAL_STAGE], stop_early="global" not in kinds
+            )
             computed = {"spatial": regions.permute(0, 2, 3, 1).flatten(1, 2)}
             if "global" in kinds:
-                computed["global"] = self._layer4(regions).mean((2, 3))
+                computed["global"] = self._network.forward_head(last, pre_logits=True)
             features = {kind: computed[kind].half().contiguous().cpu().numpy() for kind in kinds}
         if not all(all_finite(values) for values in features.values()):
             raise InputError(f"{self.origin} gives NaN or values that overflow float16. Use other weights.")
@@ -148,6 +148,8 @@ def _fold_batch_norms(network: nn.Module) -> None:
     """Merge each batch norm into the convolution before it, which saves a pass over every activation."""
     for parent in list(network.modules()):
         for (name, layer), (next_name, next_layer) in pairwise(list(parent.named_children())):
-            if isinstance(layer, nn.Conv2d) and isinstance(next_layer, nn.BatchNorm2d):
+            if (
+                isinstance(layer, nn.Conv2d) and type(next_layer) is nn.BatchNorm2d
+            ):  # timm's subclasses do more
                 setattr(parent, name, fuse_conv_bn_eval(layer, next_layer))
                 setattr(parent, next_name, nn.Identity())

@@ -15,7 +15,7 @@ from torchvision import models, transforms
 
 from mmt_plugin.errors import InputError
 from mmt_plugin.features.backbone import Backbone
-from mmt_plugin.features.extract.hub import torchvision_name
+from mmt_plugin.features.extract.hub import timm_name
 from mmt_plugin.features.extract.weights import load_weights
 from mmt_plugin.features.origin import BACKBONES, PRESETS, PUBLISHED_CHECKSUMS, Origin, PicturePreprocessing
 
@@ -132,6 +132,8 @@ def test_cached_hub_weights_work_offline_with_their_own_preprocessing(offline, r
     (folder / "config.json").write_text(json.dumps({**TIMM_CONFIG, "architecture": "resnetblur18"}))
     with pytest.raises(InputError, match="is a resnetblur18, not one of"):
         Backbone("resnet18")
+    with pytest.raises(InputError, match="is a resnetblur18, not one of"):
+        Backbone(weights=folder, preprocessing=SMALL)
 
 
 def test_a_hub_that_is_off_or_lacks_the_model_is_told_apart(offline, monkeypatch):
@@ -188,7 +190,7 @@ class RunsCode:
     [
         ({"weights": "sub/none.pth"}, "no such file"),
         ({"weights": "code.pth"}, "could run code"),
-        ({"weights": "other.pth"}, "fit none of"),
+        ({"weights": "other.pth"}, "is none of"),
         ({"weights": "."}, "holds no model.safetensors"),
         ({"backbone": "vgg16"}, "Choose one of resnet18"),
         ({"backbone": "resnet18", "weights": "IMAGENET1K_V2"}, "Choose from IMAGENET1K_V1"),
@@ -211,14 +213,14 @@ def test_an_origin_that_gives_no_network_is_refused(origin, message):
         Backbone.from_origin(origin)
 
 
-def test_transformers_parameters_get_torchvisions_names():
+def test_transformers_parameters_get_timms_names():
     names = {
         "resnet.embedder.embedder.normalization.bias": "bn1.bias",
         "resnet.encoder.stages.2.layers.5.layer.1.convolution.weight": "layer3.5.conv2.weight",
         "resnet.encoder.stages.0.layers.0.shortcut.normalization.bias": "layer1.0.downsample.1.bias",
         "layer3.5.conv2.weight": "layer3.5.conv2.weight",
     }
-    assert {name: torchvision_name(name) for name in names} == names
+    assert {name: timm_name(name) for name in names} == names
 
 
 def test_torchvisions_oldest_files_are_not_called_damaged():

@@ -173,16 +173,11 @@ def _scaled(values: NDArray[Any]) -> NDArray[np.uint8]:
 
 
 def crop_picture(picture: Image.Image, preprocessing: PicturePreprocessing) -> NDArray[np.uint8]:
-    """The part of an RGB picture that the network sees: crop x crop x 3. It rounds as torchvision does."""
-    short = min(picture.size)
-    if max(picture.size) > _LONGEST_STRIP * short:
-        # Enlarging all of a thin strip could take gigabytes, and only its middle is kept.
-        picture = _centre(picture, *(min(side, _LONGEST_STRIP * short) for side in picture.size))
-    width, height = (preprocessing.resize * side // short for side in picture.size)
-    picture = picture.resize((width, height), Image.Resampling[preprocessing.interpolation.upper()])
-    return np.asarray(_centre(picture, preprocessing.crop, preprocessing.crop))
+    """The part of an RGB picture that the network sees: crop x crop x 3."""
+    from torchvision.transforms.functional import InterpolationMode, center_crop, resize
 
-
-def _centre(picture: Image.Image, width: int, height: int) -> Image.Image:
-    left, top = round((picture.width - width) / 2), round((picture.height - height) / 2)
-    return picture.crop((left, top, left + width, top + height))
+    # Enlarging all of a thin strip could take gigabytes, and only its middle is kept.
+    longest = _LONGEST_STRIP * min(picture.size)
+    picture = center_crop(picture, [min(picture.height, longest), min(picture.width, longest)])
+    picture = resize(picture, preprocessing.resize, InterpolationMode(preprocessing.interpolation))
+    return np.asarray(center_crop(picture, preprocessing.crop))
