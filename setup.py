@@ -27,7 +27,7 @@ setup(
         "backports-zstd>=1",
         "click>=8.2",
         "fasttext>=0.9.3",
-        "filelock>=3.12",
+        "filelock>=3.30",
         "gensim>=4.4",
         "h5py>=3.10",
         "hdf5plugin>=5",
@@ -42,6 +42,7 @@ setup(
         "pillow>=11.3",
         "pillow-heif>=1.1",
         "protobuf>=4",  # reads SentencePiece's model files
+        "pydantic>=2.11",
         "pyyaml>=6",
         "regex>=2023.10.3",
         "rich>=13",

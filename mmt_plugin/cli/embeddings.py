@@ -5,8 +5,10 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from mmt_plugin.cli import options
 from mmt_plugin.cli.embeddings_train import train
 from mmt_plugin.cli.output import print_json, print_table
+from mmt_plugin.embeddings.settings import PrepareSettings
 from mmt_plugin.overwriting import reserve_outputs
 
 if TYPE_CHECKING:
@@ -15,15 +17,6 @@ if TYPE_CHECKING:
 
 SHOWN_MISSES = 10
 SHOWN_HUBS = 5
-
-_format_option = click.option(
-    "--format",
-    type=click.Choice(["auto", "text", "binary", "fasttext", "gensim"]),
-    default="auto",
-    help="auto goes by the content. gensim's own files need gensim, as loading them runs code.",
-)
-_member_option = click.option("--member", metavar="NAME", help="The table to read from a zip with several.")
-_json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON for programs.")
 
 
 @click.group()
@@ -39,13 +32,6 @@ def embeddings() -> None:
 embeddings.add_command(train)
 
 
-def _parse_norm(context: click.Context, parameter: click.Parameter, value: str) -> float | None:
-    try:
-        return None if value == "keep" else float(value)
-    except ValueError:
-        raise click.BadParameter(f"{value!r} is neither a number nor 'keep'.") from None
-
-
 @embeddings.command()
 @click.option(
     "--vectors",
@@ -57,45 +43,9 @@ def _parse_norm(context: click.Context, parameter: click.Parameter, value: str) 
     "--dict", "dictionary", required=True, metavar="FILE", help="fairseq's dictionary, or a word list."
 )
 @click.option("--output", required=True, metavar="FILE", help="Where to write the vectors, as word2vec text.")
-@click.option(
-    "--debias",
-    type=click.Choice(["none", "abtt", "lc"]),
-    default="abtt",
-    help="All-but-the-Top or Localized Centering.",
-)
-@click.option("--components", default=3, help="Principal directions that abtt removes.")
-@click.option("--neighbors", default=10, help="Nearest words whose mean lc subtracts.")
-@click.option(
-    "--fit-on",
-    type=click.Choice(["vocabulary", "all"]),
-    default="vocabulary",
-    help="Fit the debiasing on the words found, or on the whole file.",
-)
-@click.option(
-    "--norm",
-    default="1",
-    metavar="LENGTH|keep",
-    callback=_parse_norm,
-    help="Scale all vectors to this mean length. Long vectors spoil training.",
-)
-@click.option(
-    "--case",
-    type=click.Choice(["auto", "exact", "first"]),
-    default="auto",
-    help="first takes the file's first spelling (Mann) even if it has the exact one (mann). "
-    "auto does so for lower-cased text where the two often differ.",
-)
-@click.option("--min-coverage", default=0.8, help="Refuse a table that covers a smaller share of the tokens.")
-@click.option(
-    "--oov",
-    type=click.Choice(["mean", "subword"]),
-    default="mean",
-    help="Unknown words get the mean of the file's other words, or a fastText model's n-grams.",
-)
-@_format_option
-@_member_option
+@options.of(PrepareSettings)
 @click.option("--report", metavar="FILE", help="Also write the coverage and the settings as JSON.")
-@_json_option
+@options.as_json
 def prepare(
     vectors: str, dictionary: str, output: str, report: str | None, as_json: bool, **settings: Any
 ) -> None:
@@ -108,7 +58,7 @@ def prepare(
       mmt embeddings prepare --vectors glove.840B.300d.zip --dict data-bin/dict.en.txt \\
           --debias abtt --output en.vec
     """
-    from mmt_plugin.embeddings.prepare import PrepareSettings, prepare_vectors
+    from mmt_plugin.embeddings.prepare import prepare_vectors
 
     result = prepare_vectors(vectors, dictionary, output, PrepareSettings(**settings), report)
     if as_json:
@@ -129,10 +79,9 @@ def prepare(
     "--similarity", metavar="PAIRS", help="Spearman's correlation on lines of two words and a score."
 )
 @click.option("--plot", metavar="FILE", help="Draw the files side by side (.png, .pdf or .svg).")
-@_format_option
-@_member_option
-@_json_option
-def inspect(files: tuple[str, ...], plot: str | None, as_json: bool, **options: Any) -> None:
+@options.of(PrepareSettings, "format", "member")
+@options.as_json
+def inspect(files: tuple[str, ...], plot: str | None, as_json: bool, **settings: Any) -> None:
     """Measure the hubness and isotropy of vector files.
 
     \b
@@ -146,7 +95,7 @@ def inspect(files: tuple[str, ...], plot: str | None, as_json: bool, **options: 
 
         reserve_outputs(plot)
         check_plot(plot, len(files))
-    results = [inspect_vectors(file, **options) for file in files]
+    results = [inspect_vectors(file, **settings) for file in files]
     if as_json:
         print_json({"format_version": 1, "files": [result.as_json() for result in results]})
     else:

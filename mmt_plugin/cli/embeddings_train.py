@@ -5,15 +5,17 @@ from dataclasses import asdict
 from typing import Any
 
 import click
+from click.core import ParameterSource
 
+from mmt_plugin.cli import options
 from mmt_plugin.cli.output import print_json
-from mmt_plugin.embeddings.pretrain.settings import METHODS, Settings, flag, parse_memory
+from mmt_plugin.embeddings.pretrain.settings import Settings
+from mmt_plugin.settings import settings_of
 
 logger = logging.getLogger(__name__)
 
 
 @click.command()
-@click.option("--method", type=click.Choice(METHODS, case_sensitive=False), required=True)
 @click.option(
     "--corpus",
     metavar="FILE",
@@ -28,28 +30,13 @@ logger = logging.getLogger(__name__)
     help="Lower-case and tokenise as Multi30k is. Tokenised text needs no language, and none splits "
     "any text at white space.",
 )
-@click.option("--dim", default=Settings.dim, help="Numbers in a vector.")
-@click.option("--window", type=int, help="Context words on each side.  [default: 5; glove: 10]")
-@click.option("--min-count", default=Settings.min_count, help="Rarer words get no vector.")
-@click.option("--epochs", type=int, help="Passes over the corpus.  [default: 5; glove: 25]")
-@click.option("--learning-rate", default=Settings.learning_rate, help="The rate at the start.")
-@click.option("--threads", type=int, help="Cores to use.  [default: all]")
-@click.option("--seed", default=Settings.seed, help="With --threads 1, word2vec and glove repeat exactly.")
-@click.option("--negatives", type=int, help="word2vec, fasttext: negative samples a word.  [default: 5]")
-@click.option("--x-max", type=float, help="glove: the count that gets full weight.  [default: 100]")
-@click.option(
-    "--memory",
-    metavar="SIZE",
-    help="glove: counts beyond this size, such as 512M, go to disk. A bare number is GB.  [default: 4G]",
-)
-@click.option("--buckets", type=int, help="fasttext: rows for character n-grams.  [default: 2000000]")
+@options.of(Settings)
 @click.option(
     "--save-model", metavar="FILE", help="fasttext: also keep the .bin model, for `prepare --oov subword`."
 )
 @click.option("--temp-dir", metavar="DIR", help="For tokenised text and counts.  [default: beside --output]")
 @click.option("--json", "as_json", is_flag=True, help="Print the summary as JSON.")
 def train(
-    method: str,
     corpus: tuple[str, ...],
     output: str,
     language: str | None,
@@ -68,12 +55,10 @@ def train(
     """
     from mmt_plugin.embeddings.pretrain.training import train_vectors
 
-    if given["memory"] is not None:
-        given["memory"] = parse_memory(given["memory"])
-    settings = Settings.of(method, **given)
-    for name, value in given.items():
-        if value is not None and not settings.uses(name):
-            logger.warning(f"{flag(name)} has no effect on {method}.")
+    settings, source_of = Settings.of(**given), click.get_current_context().get_parameter_source
+    for name, declared in settings_of(Settings).items():
+        if source_of(name) is not ParameterSource.DEFAULT and not settings.uses(name):
+            logger.warning(f"--{declared.key} has no effect on {settings.method}.")
     summary = train_vectors(corpus, output, settings, language, save_model, temp_dir)
     if as_json:
         used = {name: value for name, value in asdict(settings).items() if settings.uses(name)}

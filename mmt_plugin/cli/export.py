@@ -2,7 +2,7 @@
 
 import click
 
-from mmt_plugin.cli import decoding_options
+from mmt_plugin.cli import options
 from mmt_plugin.cli.output import print_json
 from mmt_plugin.errors import InputError
 
@@ -16,7 +16,7 @@ from mmt_plugin.errors import InputError
     metavar="DIR",
     help="Write the dictionaries there, for fairseq-preprocess and -interactive.",
 )
-@decoding_options.user_dir
+@options.user_dir
 @click.option("--json", "as_json", is_flag=True, help="Print JSON for programs.")
 def export(
     checkpoints: tuple[str, ...],

@@ -4,8 +4,9 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from mmt_plugin.cli import decoding_options, scoring_options
+from mmt_plugin.cli import options
 from mmt_plugin.cli.output import print_json, print_table
+from mmt_plugin.evaluation.settings import ComparingSettings, ProbeSettings
 
 if TYPE_CHECKING:
     from mmt_plugin.inference.probe.findings import Findings
@@ -14,35 +15,18 @@ if TYPE_CHECKING:
 
 @click.command()
 @click.argument("data")
-@decoding_options.checkpoint
+@options.checkpoint
 @click.option("--split", metavar="NAME", default="test", help="The split of DATA to translate.")
 @click.option("--reference", metavar="FILE", help="Its translations.  [default: the split's own target side]")
 @click.option("--image-features", metavar="FILE", help="Its features.  [default: {data}/{split}.features.h5]")
 @click.option("--allow-missing-images", is_flag=True, help="Accept lines without a picture.")
-@click.option(
-    "--mask-source",
-    "masks",
-    metavar="MASK",
-    multiple=True,
-    help="Also probe with these words hidden: colors, words:FILE, after:K or none. Repeat it for more.  "
-    "[default: colors, or after:4 if the text names none]",
-)
-@click.option(
-    "--shuffles", type=click.IntRange(1, 1000), default=5, help="How often the pictures are swapped."
-)
-@click.option("--trials", type=click.IntRange(1, 1_000_000), default=1000, help="Of the permutation test.")
-@click.option("--seed", type=click.IntRange(0), default=1, help="Of the shuffles and the test.")
-@decoding_options.beam
-@decoding_options.max_length
-@scoring_options.tokenize
-@scoring_options.lowercase
-@scoring_options.force
-@click.option("--meteor", is_flag=True, help="Score with METEOR too; see `mmt install-meteor`.")
+@options.of(ComparingSettings)
+@options.of(ProbeSettings)
 @click.option("--meteor-jar", metavar="FILE", help="meteor-1.5.jar. It implies --meteor.")
-@decoding_options.device
-@decoding_options.user_dir
-@click.option("--json", "as_json", is_flag=True, help="Print JSON for programs.")
-def probe(data: str, checkpoint: str, as_json: bool, **settings: Any) -> None:
+@options.device
+@options.user_dir
+@options.as_json
+def probe(data: str, checkpoint: str, mask_source: tuple[str, ...], as_json: bool, **settings: Any) -> None:
     """Find out whether a model uses the picture.
 
     Translates a split of the binarised folder DATA with the right pictures, with shuffled ones and with none,
@@ -55,7 +39,7 @@ def probe(data: str, checkpoint: str, as_json: bool, **settings: Any) -> None:
     """
     from mmt_plugin.inference.probe import probe as run_probe
 
-    findings = run_probe(data, checkpoint, **settings)
+    findings = run_probe(data, checkpoint, masks=mask_source, **settings)
     if as_json:
         print_json(findings.as_dict())
         return

@@ -4,10 +4,11 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from mmt_plugin.cli import scoring_options
+from mmt_plugin.cli import options
 from mmt_plugin.cli.output import print_json, print_table
 from mmt_plugin.errors import InputError
 from mmt_plugin.evaluation.hypotheses import SUBWORD_KINDS
+from mmt_plugin.evaluation.settings import ScoreSettings
 from mmt_plugin.overwriting import reserve_outputs
 
 if TYPE_CHECKING:
@@ -46,13 +47,7 @@ class _ScoreCommand(click.Command):
     metavar="[KIND]",
     help="Join subwords: subword_nmt (or '@@ ') or sentencepiece. Alone, it goes by the marks in the file.",
 )
-@scoring_options.tokenize
-@scoring_options.lowercase
-@scoring_options.force
-@click.option(
-    "--meteor-jar", metavar="FILE", help="meteor-1.5.jar.  [default: METEOR_JAR, or the installed one]"
-)
-@click.option("--no-meteor", is_flag=True, help="Leave METEOR out.")
+@options.of(ScoreSettings)
 @click.option(
     "--train-text", metavar="FILE", help="The training text's target side: adds word F1 by frequency."
 )
@@ -60,17 +55,7 @@ class _ScoreCommand(click.Command):
     "--plot", metavar="FILE", help=f"Word F1's plot: .png, .svg or .pdf.  [default: {DEFAULT_PLOT}]"
 )
 @click.option("--no-plot", is_flag=True, help="Write no plot.")
-@click.option(
-    "--resamples", type=click.IntRange(1, 1_000_000), default=1000, help="Of the bootstrap, for intervals."
-)
-@click.option(
-    "--trials",
-    type=click.IntRange(1, 1_000_000),
-    default=10_000,
-    help="Of the randomisation test, for p-values.",
-)
-@click.option("--seed", type=click.IntRange(0), default=12345, help="Of the resamples and the trials.")
-@click.option("--json", "as_json", is_flag=True, help="Print JSON for programs.")
+@options.as_json
 def score(
     hypotheses: tuple[str, ...],
     references: tuple[str, ...],

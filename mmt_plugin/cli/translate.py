@@ -6,8 +6,9 @@ from typing import Any
 
 import click
 
-from mmt_plugin.cli import decoding_options
+from mmt_plugin.cli import options
 from mmt_plugin.errors import InputError
+from mmt_plugin.evaluation.settings import SearchSettings
 from mmt_plugin.files import write_text
 from mmt_plugin.overwriting import protect, reserve_outputs
 
@@ -16,7 +17,7 @@ MAX_PLOTS = 1000
 
 @click.command()
 @click.argument("text", required=False)
-@decoding_options.checkpoint
+@options.checkpoint
 @click.option("--image", metavar="FILE", help="TEXT's picture.")
 @click.option("--input", "source", metavar="FILE", help="Lines of text<TAB>picture; - is standard input.")
 @click.option(
@@ -36,8 +37,7 @@ MAX_PLOTS = 1000
     help="Draw the attention: .png, .svg or .pdf. Several lines give FILE-1.png and so on.",
 )
 @click.option("--replace-unknown", is_flag=True, help="Copy the attended source word in place of <unk>.")
-@decoding_options.beam
-@decoding_options.max_length
+@options.of(SearchSettings)
 @click.option("--pretokenized", is_flag=True, help="The text is tokenised already, and the result stays so.")
 @click.option("--detokenize/--no-detokenize", default=True, help="Turn the result into running text.")
 @click.option("--tokenizer", type=click.Choice(["moses", "none"]), help="[default: as in training]")
@@ -47,8 +47,8 @@ MAX_PLOTS = 1000
 @click.option(
     "--mask-source", metavar="MASK", help="colors, words:FILE, after:K or none.  [default: as in training]"
 )
-@decoding_options.device
-@decoding_options.user_dir
+@options.device
+@options.user_dir
 @click.option("--json", "as_json", is_flag=True, help="Print JSON for programs, with tokens and scores.")
 def translate(
     text: str | None,

@@ -14,7 +14,8 @@ from mmt_plugin.embeddings.debias import all_but_the_top, localized_centering
 from mmt_plugin.embeddings.formats.base import Matrix
 from mmt_plugin.embeddings.measures.geometry import mean_length
 from mmt_plugin.embeddings.reading import VectorTable, open_vectors
-from mmt_plugin.embeddings.vocabulary.coverage import MIN_COVERAGE, Coverage, check_coverage
+from mmt_plugin.embeddings.settings import PrepareSettings
+from mmt_plugin.embeddings.vocabulary.coverage import Coverage, check_coverage
 from mmt_plugin.embeddings.vocabulary.dictionary import UNKNOWN, read_dictionary
 from mmt_plugin.embeddings.vocabulary.lookup import EXACT, NORMALIZED, OTHER_CASE, Lookup, plain_spelling
 from mmt_plugin.embeddings.writing import dump_vectors, vector_output
@@ -23,45 +24,6 @@ from mmt_plugin.files import PathLike, atomic_path
 from mmt_plugin.overwriting import guard_inputs, reserve_outputs
 
 FORMAT_VERSION = 1
-MAX_NEIGHBORS = 1000
-NORM_RANGE = (1e-6, 1e6)
-
-
-@dataclass(frozen=True)
-class PrepareSettings:
-    """The options of `mmt embeddings prepare`, under the same names. `norm=None` keeps the lengths."""
-
-    debias: str = "abtt"
-    components: int = 3
-    neighbors: int = 10
-    fit_on: str = "vocabulary"
-    norm: float | None = 1.0
-    case: str = "auto"
-    oov: str = "mean"
-    format: str = "auto"
-    member: str | None = None
-    min_coverage: float = MIN_COVERAGE
-
-    def __post_init__(self) -> None:
-        for flag, value, choices in (
-            ("--debias", self.debias, ("none", "abtt", "lc")),
-            ("--fit-on", self.fit_on, ("vocabulary", "all")),
-            ("--case", self.case, ("auto", "exact", "first")),
-            ("--oov", self.oov, ("mean", "subword")),
-        ):
-            if value not in choices:
-                raise InputError(f"{flag} {value} is unknown. Choose from {', '.join(choices)}.")
-        if not 0 <= self.min_coverage <= 1:
-            raise InputError(f"--min-coverage must be a share from 0 to 1, not {self.min_coverage:g}.")
-        if self.components < 0:
-            raise InputError(f"--components must be 0 or more, not {self.components}.")
-        if not 1 <= self.neighbors <= MAX_NEIGHBORS:
-            raise InputError(f"--neighbors must be from 1 to {MAX_NEIGHBORS:,}, not {self.neighbors}.")
-        if self.norm is not None and not NORM_RANGE[0] <= self.norm <= NORM_RANGE[1]:
-            raise InputError(
-                f"--norm must be 'keep' or a length from {NORM_RANGE[0]:g} to {NORM_RANGE[1]:g}, "
-                f"not {self.norm:g}."
-            )
 
 
 @dataclass(frozen=True)

@@ -17,11 +17,11 @@ from mmt_plugin.embeddings.formats.detect import detect_format
 from mmt_plugin.embeddings.formats.fasttext_model import read_fasttext
 from mmt_plugin.embeddings.formats.gensim_pickle import read_gensim
 from mmt_plugin.embeddings.formats.text import as_utf8, read_text
+from mmt_plugin.embeddings.settings import FORMATS
 from mmt_plugin.errors import InputError
 from mmt_plugin.files import PathLike, decompressed, open_raw
 from mmt_plugin.progress import progress
 
-FORMATS = ("auto", "text", "binary", "fasttext", "gensim")
 # Crawled text holds a few broken words; more than this share means another encoding.
 USUAL_UNDECODABLE_SHARE = 0.01
 

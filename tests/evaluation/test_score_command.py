@@ -178,7 +178,7 @@ def test_files_that_do_not_belong_together_are_refused_unless_forced(score, writ
         (["generated"], "generated lacks sentence 56 and 4 more"),
         (["gone"], "gone: no such file"),
         (["-", "-"], "only once"),
-        (["ref", "--tokenize", "moses"], "Use one of none"),
+        (["ref", "--tokenize", "moses"], "Choose from: none"),
         (["ref", "--remove-bpe=letters"], "Use subword_nmt or sentencepiece"),
         (["ref", "--plot", "a.png"], "give --train-text"),
         (["ref", "--train-text", "empty"], "empty has no text"),

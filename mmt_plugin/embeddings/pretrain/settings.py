@@ -3,22 +3,20 @@
 import math
 import os
 import re
-from dataclasses import dataclass, field, replace
+from dataclasses import MISSING, dataclass
+from typing import Annotated, Any
 
-from mmt_plugin.errors import InputError
+from pydantic import BeforeValidator
+
+from mmt_plugin.settings import Between, CommandSettings, Count, OneOf, Positive, setting
 
 METHODS = ("word2vec", "glove", "fasttext")
-
-# Limits far above real use, and inside what the libraries' integers hold.
-_RANGES = {
-    "dim": (1, 10_000),
-    "window": (1, 1_000),
-    "min_count": (1, 2**31 - 1),
-    "epochs": (1, 100_000),
-    "threads": (1, 1_024),
-    "seed": (0, 2**31 - 2_000),
-    "negatives": (1, 1_000),
-    "buckets": (100, 100_000_000),
+# The settings that only some methods use.
+_ONLY_FOR = {
+    "negatives": ("word2vec", "fasttext"),
+    "x_max": ("glove",),
+    "memory": ("glove",),
+    "buckets": ("fasttext",),
 }
 
 
@@ -27,63 +25,53 @@ def available_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
+def parse_memory(size: str | int) -> int:
+    """The bytes in `512M`, `1.5 GB` or `4`. Text without a unit counts gigabytes, as in GloVe's programs."""
+    text = size.strip().lower() if isinstance(size, str) else f"{size}b"
+    match = re.fullmatch(r"(\d{1,24}\.?\d*|\.\d+) ?(?:([kmgt])i?)?(b?)", text)
+    if not match or float(match[1]) == 0:
+        raise ValueError("It must be a size such as 512M or 4G.")
+    return math.ceil(float(match[1]) * 1024 ** "bkmgt".index(match[2] or match[3] or "g"))
+
+
 @dataclass(frozen=True)
-class Settings:
+class Settings(CommandSettings):
     """Make one with `Settings.of`, which knows each method's defaults.
 
     These are the paper's where it states them, and else those of the method's reference program.
+    The limits are far above real use, and inside what the libraries' integers hold.
     """
 
-    method: str
-    dim: int = 300
-    window: int = 5
-    min_count: int = 5
-    epochs: int = 5
-    learning_rate: float = 0.05
-    threads: int = field(default_factory=available_cores)
-    seed: int = 1
-    negatives: int = 5  # word2vec and fastText
-    x_max: float = 100.0  # GloVe
-    memory: int = 4 << 30  # GloVe: bytes for its counts
-    buckets: int = 2_000_000  # fastText
+    method: Annotated[str, OneOf(*METHODS)] = setting(MISSING, "The kind of vectors.")
+    dim: Annotated[int, Between(1, 10_000)] = setting(300, "Numbers in a vector.")
+    window: Annotated[int, Between(1, 1000)] = setting(5, "Context words on each side.", shown="5; glove: 10")
+    min_count: Count = setting(5, "Rarer words get no vector.")
+    epochs: Annotated[int, Between(1, 100_000)] = setting(5, "Passes over the corpus.", shown="5; glove: 25")
+    learning_rate: Positive = setting(0.05, "The rate at the start.", "RATE")
+    threads: Annotated[int, Between(1, 1024)] = setting(
+        available_cores(), "Cores to use.", shown="all", in_study=False
+    )
+    seed: Annotated[int, Between(0, 2**31 - 2000)] = setting(
+        1, "With --threads 1, word2vec and glove repeat exactly."
+    )
+    negatives: Annotated[int, Between(1, 1000)] = setting(5, "word2vec, fasttext: negative samples a word.")
+    x_max: Positive = setting(100.0, "glove: the count that gets full weight.")
+    memory: Annotated[int, BeforeValidator(parse_memory)] = setting(
+        4 << 30,
+        "glove: counts beyond this size, such as 512M, go to disk. A bare number is GB.",
+        "SIZE",
+        "4G",
+    )
+    buckets: Annotated[int, Between(100, 100_000_000)] = setting(
+        2_000_000, "fasttext: rows for character n-grams."
+    )
 
     @classmethod
-    def of(cls, method: str, **given: float | None) -> "Settings":
+    def of(cls, method: str, **given: Any) -> "Settings":
         """The method's defaults, with each given setting that is not None in its default's place."""
-        defaults = cls(method, window=10, epochs=25) if method == "glove" else cls(method)
-        chosen: dict = {name: value for name, value in given.items() if value is not None}
-        return replace(defaults, **chosen)
-
-    def __post_init__(self) -> None:
-        if self.method not in METHODS:
-            raise InputError(f"There is no method {self.method!r}. Choose one of {', '.join(METHODS)}.")
-        for name, (least, most) in _RANGES.items():
-            if not least <= getattr(self, name) <= most:
-                raise InputError(f"{flag(name)} is {getattr(self, name)}. Choose from {least} to {most:,}.")
-        for name in ("learning_rate", "x_max", "memory"):
-            if not 0 < getattr(self, name) < math.inf:
-                raise InputError(f"{flag(name)} is {getattr(self, name)}. Choose a number above 0.")
+        defaults: dict[str, Any] = {"window": 10, "epochs": 25} if method == "glove" else {}
+        return cls(method, **defaults | {name: value for name, value in given.items() if value is not None})
 
     def uses(self, name: str) -> bool:
         """Whether a setting has any effect on this method."""
-        only_for = {
-            "negatives": ("word2vec", "fasttext"),
-            "x_max": ("glove",),
-            "memory": ("glove",),
-            "buckets": ("fasttext",),
-        }
-        return self.method in only_for.get(name, METHODS)
-
-
-def flag(name: str) -> str:
-    """The command line's name for a setting."""
-    return "--" + name.replace("_", "-")
-
-
-def parse_memory(text: str) -> int:
-    """The bytes in `512M`, `1.5 GB` or `4`. A bare number counts gigabytes, as in GloVe's own programs."""
-    match = re.fullmatch(r"(\d{1,15}\.?\d*|\.\d+) ?(?:([kmgt])i?)?(b?)", text.strip().lower())
-    if not match:
-        raise InputError(f"--memory is {text!r}. Give a size such as 512M or 4G.")
-    unit = match[2] or match[3] or "g"
-    return math.ceil(float(match[1]) * 1024 ** "bkmgt".index(unit))
+        return self.method in _ONLY_FOR.get(name, METHODS)

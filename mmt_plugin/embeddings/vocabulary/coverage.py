@@ -5,13 +5,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from mmt_plugin.embeddings.settings import PrepareSettings
 from mmt_plugin.embeddings.vocabulary.dictionary import Dictionary, subword_pieces
 from mmt_plugin.errors import InputError
 
 logger = logging.getLogger(__name__)
 
 # On Multi30k, tables of the right language cover 99% of the tokens, and those of another 18% to 66%.
-MIN_COVERAGE = 0.8
+MIN_COVERAGE = PrepareSettings.min_coverage
 LISTED_MISSES = 20
 
 _USUAL_CAUSES = "The languages may be swapped, or the text tokenised in another way"

@@ -7,7 +7,6 @@ from decimal import Decimal, InvalidOperation
 from pathlib import Path
 
 from mmt_plugin.embeddings.pretrain.settings import METHODS, parse_memory
-from mmt_plugin.errors import InputError
 from mmt_plugin.study.plan.checksums import Checksums
 from mmt_plugin.study.plan.grid import Flags, PrefixedPath, Value
 from mmt_plugin.study.plan.steps import Input
@@ -41,7 +40,7 @@ def _share(node: Node) -> str:
 def _size(node: Node) -> str:
     try:
         parse_memory(node.text())
-    except InputError:
+    except ValueError:
         raise node.error(f"'{node.name}' must be a size such as 512M or 4G, not '{node.text()}'.") from None
     return node.text()
 

@@ -4,7 +4,6 @@ Scalars stay text until the reader asks for a type: YAML's own guesses turn Norw
 leave `4e-4` a string.
 """
 
-import difflib
 import math
 import os
 from collections.abc import Collection
@@ -15,17 +14,12 @@ import yaml
 
 from mmt_plugin.errors import InputError
 from mmt_plugin.files import open_binary
+from mmt_plugin.settings import suggestion
 
 MAX_BYTES = 1 << 20
 _MERGE = "tag:yaml.org,2002:merge"
 _NULL = "tag:yaml.org,2002:null"
 _SWITCHES = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
-
-
-def suggestion(word: str, known: Collection[str]) -> str:
-    """A sentence that offers the known word nearest to a misspelt one, or all of them."""
-    close = difflib.get_close_matches(word.lower(), list(known), n=1)
-    return f"Did you mean '{close[0]}'?" if close else f"Choose from: {', '.join(known)}."
 
 
 @dataclass(frozen=True)

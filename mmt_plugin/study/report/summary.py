@@ -12,8 +12,8 @@ from mmt_plugin.evaluation.meteor import Meteor
 from mmt_plugin.evaluation.metrics import METRIC_TITLES, Score, composed
 from mmt_plugin.files import PathLike
 from mmt_plugin.progress import progress
+from mmt_plugin.settings import suggestion
 from mmt_plugin.study.plan.grid import RANDOM
-from mmt_plugin.study.plan.yaml_nodes import suggestion
 from mmt_plugin.study.report import seeds
 from mmt_plugin.study.report.results import Results, Run, TestSet
 

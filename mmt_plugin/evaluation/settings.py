@@ -1,0 +1,77 @@
+"""The settings of `mmt score` and `mmt probe`. They are here so that reading them imports no torch."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated
+
+from pydantic import AfterValidator
+
+from mmt_plugin.settings import Between, CommandSettings, setting, suggestion
+
+
+def _known_tokenizer(name: str) -> str:
+    from sacrebleu.metrics import BLEU
+
+    if name not in BLEU.TOKENIZERS:
+        raise ValueError(suggestion(name, list(BLEU.TOKENIZERS)))
+    return name
+
+
+def _known_mask(mask: str) -> str:
+    if not re.fullmatch(r"colou?rs|none|after:[0-9]{1,9}|words:.+", mask):
+        raise ValueError("That is not a way to mask. Use colors, words:FILE, after:K or none.")
+    return mask
+
+
+Draws = Annotated[int, Between(1, 1_000_000)]
+Seed = Annotated[int, Between(0, 2**64 - 1)]
+
+
+@dataclass(frozen=True)
+class ComparingSettings(CommandSettings):
+    """How translations are compared with their references."""
+
+    tokenize: Annotated[str, AfterValidator(_known_tokenizer)] | None = setting(
+        None,
+        "sacreBLEU's tokeniser: none, 13a, intl, char, zh, ja-mecab and the rest.",
+        "NAME",
+        shown="none for tokenised references, else sacreBLEU's for the language",
+    )
+    lowercase: bool = setting(False, "Ignore letter case.")
+    force: bool = setting(False, "Score even if the references seem to be other text, or prepared otherwise.")
+
+
+@dataclass(frozen=True)
+class ScoreSettings(ComparingSettings):
+    meteor_jar: Path | None = setting(None, "meteor-1.5.jar.", "FILE", "METEOR_JAR, or the installed one")
+    no_meteor: bool = setting(False, "Leave METEOR out.")
+    resamples: Draws = setting(1000, "Of the bootstrap, for intervals.", in_study=False)
+    trials: Draws = setting(10_000, "Of the randomisation test, for p-values.", in_study=False)
+    seed: Seed = setting(12345, "Of the resamples and the trials.", in_study=False)
+
+
+@dataclass(frozen=True)
+class SearchSettings(CommandSettings):
+    """`mmt translate` has these too."""
+
+    beam: Annotated[int, Between(1, 100)] = setting(1, "The beam's size.")
+    max_length: Annotated[int | None, Between(1, 10_000)] = setting(
+        None,
+        "Of a translation, in tokens.",
+        shown="the checkpoint's limit, which follows the source's length",
+    )
+
+
+@dataclass(frozen=True)
+class ProbeSettings(SearchSettings):
+    mask_source: tuple[Annotated[str, AfterValidator(_known_mask)], ...] = setting(
+        (),
+        "Also probe with these words hidden: colors, words:FILE, after:K or none. Repeat it for more.",
+        "MASK",
+        shown="colors, or after:4 if the text names none",
+    )
+    shuffles: Annotated[int, Between(1, 1000)] = setting(5, "How often the pictures are swapped.")
+    trials: Draws = setting(1000, "Of the permutation test.")
+    seed: Seed = setting(1, "Of the shuffles and the test.")
+    meteor: bool = setting(False, "Score with METEOR too; see `mmt install-meteor`.")
