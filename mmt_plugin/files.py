@@ -17,7 +17,7 @@ from backports.zstd import ZstdError
 from isal.igzip_lib import IsalError
 from xopen import xopen
 
-from mmt_plugin.errors import InputError
+from mmt_plugin.errors import InputError, damaged
 from mmt_plugin.overwriting import protect, reserve_outputs
 from mmt_plugin.scratch import scratch_folder
 
@@ -53,7 +53,7 @@ def decompressed(raw: io.BufferedReader, name: PathLike) -> Iterator[BinaryIO]:
         # gzip and bz2 report damage as an OSError without a number; one with a number is the system's.
         if getattr(error, "errno", None) is not None:
             raise
-        raise InputError(f"{name} is damaged or cut short ({error}). Download or copy it again.") from None
+        raise damaged(name, error) from None
 
 
 @contextmanager
@@ -142,22 +142,34 @@ def atomic_path(path: PathLike) -> Iterator[Path]:
         return
     target = Path(os.path.realpath(path))
     with ExitStack() as stack:
-        try:
+        with creating(path):
             temporary = stack.enter_context(scratch_folder(target.parent)) / target.name
             temporary.touch()
-        except OSError as error:
-            raise InputError(f"{path} can't be written: {error.strerror}. Choose another place.") from None
-        try:
+        with filling(path):
             yield temporary
             with open(temporary, "rb") as written:
                 os.fsync(written.fileno())
             os.replace(temporary, target)
-        except Exception as error:
-            if reason := full_disk(error):
-                raise InputError(
-                    f"{path} can't be written: {reason}. Free some space and run again."
-                ) from None
-            raise
+
+
+@contextmanager
+def creating(name: PathLike) -> Iterator[None]:
+    """Around the making of a file or folder: a place that the system refuses is an InputError."""
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f"{name} can't be written: {error.strerror}. Choose another place.") from None
+
+
+@contextmanager
+def filling(name: PathLike, cure: str = "Free some space and run again.") -> Iterator[None]:
+    """Around the writing of a file or folder: a full disk is an InputError."""
+    try:
+        yield
+    except Exception as error:
+        if reason := full_disk(error):
+            raise InputError(f"{name} can't be written: {reason}. {cure}") from None
+        raise
 
 
 def full_disk(error: BaseException | None) -> str | None:

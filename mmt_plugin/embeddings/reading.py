@@ -10,18 +10,20 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from mmt_plugin.embeddings.formats.archive import is_zip, open_member
-from mmt_plugin.embeddings.formats.base import Matrix, Reader, decode_word
+from mmt_plugin.embeddings.formats.base import Matrix, RawBlock, Reader, decode_word, quoted
 from mmt_plugin.embeddings.formats.binary import read_binary
 from mmt_plugin.embeddings.formats.detect import detect_format
 from mmt_plugin.embeddings.formats.fasttext_model import read_fasttext
 from mmt_plugin.embeddings.formats.gensim_pickle import read_gensim
+from mmt_plugin.embeddings.formats.members import choose_member
 from mmt_plugin.embeddings.formats.text import as_utf8, read_text
 from mmt_plugin.embeddings.settings import FORMATS
 from mmt_plugin.errors import InputError
+from mmt_plugin.file_types import is_zip, open_zip
 from mmt_plugin.files import PathLike, decompressed, open_raw
 from mmt_plugin.progress import progress
 
+MAX_DIM = 20_000
 # Crawled text holds a few broken words; more than this share means another encoding.
 USUAL_UNDECODABLE_SHARE = 0.01
 
@@ -38,6 +40,11 @@ class VectorTable:
     """An open table, to be read once. `name` is for messages; `format` is the one that was found."""
 
     def __init__(self, name: str, format: str, reader: Reader, raw: io.BufferedReader) -> None:
+        if not 1 <= reader.dim <= MAX_DIM:
+            raise InputError(
+                f"{name}: its vectors have {reader.dim:,} dimensions, and 1 to {MAX_DIM:,} can be read. "
+                "Is it a table of word vectors?"
+            )
         self.name, self.format, self.dim = name, format, reader.dim
         self.subwords = reader.subwords
         self._reader, self._raw = reader, raw
@@ -48,7 +55,7 @@ class VectorTable:
         size = os.fstat(self._raw.fileno()).st_size if self._raw.seekable() else 0
         count = undecodable = position = 0
         with progress(f"Reading {os.path.basename(self.name)}", size or None) as advance:
-            for raw_words, vectors in self._reader.blocks:
+            for raw_words, vectors in self._checked_rows():
                 new = seen.add(raw_words)
                 if len(new) < len(raw_words):
                     raw_words, vectors = [raw_words[index] for index in new], vectors[new]
@@ -70,6 +77,28 @@ class VectorTable:
                 f"{self.name}: {undecodable:,} of {count:,} words are not UTF-8. Save the table as UTF-8."
             )
 
+    def _checked_rows(self) -> Iterator[RawBlock]:
+        """In any format, all values are finite, and there are as many rows as the header says."""
+        rows, promised = 0, self._reader.promised
+        for words, vectors in self._reader.blocks:
+            # The parser of text has refused these already, with the line's number.
+            if self.format != "text" and not (sound := np.isfinite(vectors).all(axis=1)).all():
+                row = int(sound.argmin())
+                raise InputError(
+                    f"{self.name}, row {rows + row + 1}: the vector of {quoted(words[row])} holds NaN or "
+                    "infinity. Download or train the vectors again."
+                )
+            yield words, vectors
+            rows += len(words)
+        if promised is not None and rows != promised:
+            cause = (
+                "It is cut short: download it again. If you removed" if rows < promised else "If you added"
+            )
+            raise InputError(
+                f"{self.name}: the header promises {promised:,} rows, but the file has {rows:,}. "
+                f"{cause} rows, change its first line to '{rows} {self.dim}'."
+            )
+
 
 @contextmanager
 def open_vectors(path: PathLike, format: str = "auto", member: str | None = None) -> Iterator[VectorTable]:
@@ -82,16 +111,17 @@ def open_vectors(path: PathLike, format: str = "auto", member: str | None = None
         raise InputError(f"--format {format} is unknown. Choose from {', '.join(FORMATS)}.")
     name = os.fspath(path)
     with ExitStack() as stack:
-        raw = stack.enter_context(open_raw(path))
-        if member is not None and not is_zip(raw):
+        raw = packed = stack.enter_context(open_raw(path))
+        if member is not None and not is_zip(raw.peek(4)):
             raise InputError(f"{name} is not a zip archive. Leave out --member.")
         if format == "gensim":
             yield VectorTable(name, format, read_gensim(name), raw)
             return
-        if is_zip(raw):
-            content, name = stack.enter_context(open_member(raw, name, member))
-        else:
-            content = stack.enter_context(decompressed(raw, name))
+        if is_zip(raw.peek(4)):
+            archive = stack.enter_context(open_zip(raw, name))
+            member = choose_member(archive, member)
+            packed, name = stack.enter_context(archive.open(member)), archive.label(member)
+        content = stack.enter_context(decompressed(packed, name))
         stream = as_utf8(content, name)
         if format == "auto":
             format = detect_format(stream.peek(), name)

@@ -10,8 +10,9 @@ import hdf5plugin  # noqa: F401 (importing it gives HDF5 blosc, zstd, lz4 and ot
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from mmt_plugin.errors import InputError
+from mmt_plugin.errors import InputError, damaged
 from mmt_plugin.features.origin import Origin
+from mmt_plugin.file_types import START_BYTES, refuse_stand_in
 from mmt_plugin.files import PathLike, open_raw
 
 __all__ = ["FORMAT_VERSION", "KINDS", "FeatureFile", "Origin"]
@@ -51,8 +52,10 @@ def describe_fault(values: NDArray[Any]) -> str:
 
 def open_hdf5(path: PathLike) -> h5py.File:
     """Open an HDF5 file for reading."""
-    open_raw(path).close()
+    with open_raw(path) as stream:
+        start = stream.peek(START_BYTES)
     if not h5py.is_hdf5(path):
+        refuse_stand_in(start, path, "a feature file")
         raise InputError(f"{path} is not an HDF5 feature file. {_IMPORT}")
     try:
         return h5py.File(path, "r")
@@ -103,7 +106,7 @@ class FeatureFile:
             except (OSError, KeyError, RuntimeError) as error:
                 for name in ("rows", "lengths", "ids"):
                     check_filters(file.get(name), path)
-                raise InputError(f"{path} is damaged ({error}). Make or copy it again.") from None
+                raise damaged(path, error) from None
         self._checked = {kind: np.zeros(self.pictures, dtype=bool) for kind in self.kinds}
 
     def shape(self, kind: str) -> tuple[int, ...]:
@@ -155,9 +158,7 @@ class FeatureFile:
             return self._hdf5[kind][start:stop]
         except OSError as error:
             check_filters(self._hdf5[kind], self.path)
-            raise InputError(
-                f"{self.path}: row {start} of `{kind}` can't be read ({error}). Make or copy the file again."
-            ) from None
+            raise damaged(self.path, f"row {start} of `{kind}` can't be read: {error}") from None
 
     def name_row(self, picture: int) -> str:
         """A row as messages name it: "row 7 (dog.jpg, line 8)". Rows count from 0, and lines from 1."""
@@ -199,7 +200,7 @@ class FeatureFile:
         elif (
             os.preadv(self._open().fileno(), [target.data], offset + picture * target.nbytes) < target.nbytes
         ):
-            raise InputError(f"{self.path} is cut short at row {picture}. Make or copy it again.")
+            raise damaged(self.path, f"it ends at row {picture}")
 
     def _describe(self, file: h5py.File) -> None:
         self._absolute = self.path.absolute()

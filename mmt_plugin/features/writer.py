@@ -4,7 +4,6 @@ HDF5 only lays the file out. The rows are then written straight to their places,
 damage the file's structure, and an extraction can go on from its last count.
 """
 
-import errno
 import fcntl
 import hashlib
 import logging
@@ -23,7 +22,7 @@ from numpy.typing import NDArray
 from mmt_plugin.errors import InputError
 from mmt_plugin.features.origin import Origin
 from mmt_plugin.features.store import FORMAT_VERSION, UNFINISHED, Features
-from mmt_plugin.files import PathLike, atomic_path
+from mmt_plugin.files import PathLike, atomic_path, creating, filling
 from mmt_plugin.overwriting import reserve_outputs
 
 logger = logging.getLogger(__name__)
@@ -105,7 +104,7 @@ def write_features_resumably(path: PathLike, contents: Contents, sources: bytes)
     partial = target.with_name(target.name + ".partial")
     described = repr((sorted(contents.shapes.items()), contents.ids, contents.origin)).encode()
     fingerprint = hashlib.sha256(described + contents.rows.tobytes() + sources).hexdigest()
-    with _locked(partial, path) as descriptor:
+    with filling(path), _locked(partial, path) as descriptor:
         writer = None
         try:
             if _fingerprint_of(partial) != fingerprint:
@@ -121,26 +120,19 @@ def write_features_resumably(path: PathLike, contents: Contents, sources: bytes)
                 del file[UNFINISHED]
             os.fsync(descriptor)
             os.replace(partial, target)
-        except BaseException as error:
+        except BaseException:
             if writer is not None and writer.done:
                 logger.info("%s keeps %d pictures: run the same command to go on.", partial, writer.done)
             elif writer is not None or _fingerprint_of(partial) != fingerprint:
                 partial.unlink(missing_ok=True)
-            if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
-                reason = os.strerror(error.errno)
-                raise InputError(
-                    f"{path} can't be written: {reason}. Free some space and run again."
-                ) from None
             raise
 
 
 @contextmanager
 def _locked(partial: Path, output: PathLike) -> Iterator[int]:
-    try:
+    with creating(output):
         partial.parent.mkdir(parents=True, exist_ok=True)
         descriptor = os.open(partial, os.O_RDWR | os.O_CREAT, 0o666)
-    except OSError as error:
-        raise InputError(f"{output} can't be written: {error.strerror}. Choose another place.") from None
     try:
         try:
             fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)

@@ -190,6 +190,7 @@ class RunsCode:
     [
         ({"weights": "sub/none.pth"}, "no such file"),
         ({"weights": "code.pth"}, "could run code"),
+        ({"weights": "pointer.pth"}, "git lfs pull"),
         ({"weights": "other.pth"}, "is none of"),
         ({"weights": "."}, "holds no model.safetensors"),
         ({"backbone": "vgg16"}, "Choose one of resnet18"),
@@ -198,6 +199,7 @@ class RunsCode:
     ],
 )
 def test_wrong_weights_are_refused(arguments, message):
+    Path("pointer.pth").write_text("version https://git-lfs.github.com/spec/v1\n")
     torch.save(RunsCode(), "code.pth")
     torch.save({"conv1.weight": torch.ones(3)}, "other.pth")
     with pytest.raises(InputError, match=message):

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from mmt_plugin.embeddings.formats.base import BLOCK_BYTES, RawBlock, Reader, check_dim, check_finite
+from mmt_plugin.embeddings.formats.base import BLOCK_BYTES, RawBlock, Reader
 from mmt_plugin.embeddings.formats.text import HEADER
-from mmt_plugin.errors import InputError
+from mmt_plugin.errors import InputError, damaged
 
 MAX_WORD_BYTES = 1 << 16
 
@@ -19,8 +19,7 @@ def read_binary(stream: io.BufferedReader, name: str) -> Reader:
         raise InputError(f"{name} does not start with word2vec's 'count dim' line. Leave out --format.")
     stream.read(header.end())
     count, dim = int(header[1]), int(header[2])
-    check_dim(dim, name)
-    return Reader(dim, _blocks(stream, name, dim, count))
+    return Reader(dim, _blocks(stream, name, dim, count), count)
 
 
 def _blocks(stream: io.BufferedReader, name: str, dim: int, count: int) -> Iterator[RawBlock]:
@@ -39,9 +38,7 @@ def _blocks(stream: io.BufferedReader, name: str, dim: int, count: int) -> Itera
             words.append(word)
             position = space + 1 + row_bytes
             values += data[space + 1 : position]
-        matrix = np.frombuffer(values, "<f4").reshape(-1, dim)
-        check_finite(words, matrix, rows, name)
-        yield words, matrix
+        yield words, np.frombuffer(values, "<f4").reshape(-1, dim)
         rows, pending = rows + len(words), data[position:]
         if rows == count and pending.strip():
             raise InputError(
@@ -50,15 +47,7 @@ def _blocks(stream: io.BufferedReader, name: str, dim: int, count: int) -> Itera
             )
         if len(pending) > MAX_WORD_BYTES + row_bytes:
             raise _out_of_step(name, rows, dim)
-    if rows < count:
-        raise InputError(
-            f"{name} is cut short (truncated) in row {rows + 1:,}: the header promises {count:,} rows. "
-            "Download it again."
-        )
 
 
 def _out_of_step(name: str, rows_before: int, dim: int) -> InputError:
-    return InputError(
-        f"{name}, row {rows_before + 1}: no word starts here, so the file is damaged or its rows are not "
-        f"{dim} float32 values. Download it again."
-    )
+    return damaged(name, f"row {rows_before + 1}: no word starts here, if each has {dim} float32 values")

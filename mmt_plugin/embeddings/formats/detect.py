@@ -5,23 +5,16 @@ import re
 from mmt_plugin.embeddings.formats.fasttext_model import is_fasttext
 from mmt_plugin.embeddings.formats.text import HEADER, sample_lines, usual_dim
 from mmt_plugin.errors import InputError
+from mmt_plugin.file_types import refuse_stand_in
 
-_UNPACK = "Unpack it and give the table inside."
 _NO_WORDS = "Save the words with their vectors as word2vec text."
 # The pattern at the file's start, and what to say about it.
 _OTHER_FILES = {
-    rb"version https://git-lfs": "a Git LFS pointer, not the table itself. Fetch that with `git lfs pull`.",
-    rb"[./]*(\.git/)?annex/objects/": "a git-annex pointer, not the table itself. Run `git annex get`.",
-    rb"(?i)\s*<(!doctype|html|head|body|\?xml|!--|meta|script|title|div)\b": (
-        "a web page (HTML), not a table of vectors. Download the file itself from its direct link."
-    ),
     rb"\x80[\x02-\x05]": (
         "a Python pickle, and loading one runs code from it. If gensim saved it and you trust its source, "
         "give it to `mmt embeddings` with --format gensim."
     ),
-    rb"(?s).{257}ustar[\0 ]": f"a tar archive. {_UNPACK}",
-    rb"PK\x03\x04|\x1f\x8b": f"an archive inside an archive. {_UNPACK}",
-    rb"7z\xbc\xaf|Rar!\x1a": f"a 7z or RAR archive. {_UNPACK}",
+    rb"PK\x03\x04|\x1f\x8b": "an archive inside an archive. Unpack it and give the table inside.",
     rb"\x93NUMPY": f"a NumPy array, which has no words. {_NO_WORDS}",
     rb"\x89HDF": f"an HDF5 file. {_NO_WORDS}",
     rb"[^\n]*\r[^\s][^\n]*\Z": "text whose lines end in carriage returns. Convert it (tr '\\r' '\\n').",
@@ -36,11 +29,10 @@ def detect_format(head: bytes, name: str) -> str:
         return "fasttext"
     if header := HEADER.match(head):
         return "text" if _is_text(head[header.end() :]) else "binary"
-    if not head.strip():
-        raise InputError(f"{name} is empty. Download or write it again.")
     dim = usual_dim(head)
     # Tables do start with words like "<html>", so a page is known by its lack of numbers too.
     if dim < 2 or b"\0" in head[:512] or b"\n" not in head:
+        refuse_stand_in(head if head.strip() else b"", name, "a table of word vectors")
         for pattern, description in _OTHER_FILES.items():
             if re.match(pattern, head[: 1 << 14]):
                 raise InputError(f"{name} is {description}")

@@ -14,16 +14,9 @@ from typing import BinaryIO, NamedTuple
 
 import numpy as np
 
-from mmt_plugin.embeddings.formats.base import (
-    BLOCK_BYTES,
-    Matrix,
-    RawBlock,
-    Reader,
-    check_dim,
-    check_finite,
-    decode_word,
-)
-from mmt_plugin.errors import InputError
+from mmt_plugin.embeddings.formats.base import BLOCK_BYTES, Matrix, RawBlock, Reader, decode_word
+from mmt_plugin.errors import InputError, damaged
+from mmt_plugin.files import filling
 
 MAGIC = struct.pack("<i", 793712314)
 NEWEST_VERSION = 12
@@ -62,11 +55,10 @@ def read_fasttext(stream: io.BufferedReader, name: str, plain_file: BinaryIO | N
     settings = _Settings(*SETTINGS.unpack(_take(stream, SETTINGS.size, name)))
     if version > NEWEST_VERSION or not settings.plausible():
         raise InputError(f"{name} is not a fastText model of a known version. Give its .vec file instead.")
-    check_dim(settings.dim, name)
     if settings.buckets == 0 or (version < NEWEST_VERSION and settings.model == SUPERVISED):
         settings = settings._replace(longest=0)
     model = _Model(stream, name, plain_file, version, settings)
-    return Reader(settings.dim, model.blocks(), model.subwords if settings.longest else None)
+    return Reader(settings.dim, model.blocks(), subwords=model.subwords if settings.longest else None)
 
 
 @dataclass
@@ -89,9 +81,7 @@ class _Model:
         for first in range(0, len(words), BLOCK_WORDS):
             block = words[first : first + BLOCK_WORDS]
             rows = [[row, *self._ngram_rows(decode_word(word))] for row, word in enumerate(block, first)]
-            vectors = self._means(rows)
-            check_finite(block, vectors, first, self.name)
-            yield block, vectors
+            yield block, self._means(rows)
 
     def subwords(self, words: Sequence[str]) -> Matrix:
         vectors = np.empty((len(words), self.settings.dim), np.float32)
@@ -116,28 +106,22 @@ class _Model:
         rows, dim = struct.unpack("<2q", _take(self.stream, 16, self.name))
         needed = self.settings.words + (self.settings.buckets if self.settings.longest else 0)
         if dim != self.settings.dim or rows < max(needed, 1):
-            raise InputError(f"{self.name} is damaged: its matrix does not fit its words. Download it again.")
+            raise damaged(self.name, "its matrix does not fit its words")
         size = 4 * rows * dim
         if self.plain_file:
             start = self.stream.tell()
             if start + size > os.fstat(self.plain_file.fileno()).st_size:
-                raise _cut_short(self.name)
+                raise damaged(self.name, "the fastText model ends within its matrix")
             return np.asarray(np.memmap(self.plain_file, "<f4", "r", start, (rows, dim)))
-        try:
-            with tempfile.TemporaryFile() as copy:
-                for done in range(0, size, BLOCK_BYTES):
-                    copy.write(_take(self.stream, min(BLOCK_BYTES, size - done), self.name))
-                while self.stream.read(BLOCK_BYTES):  # the archive's checksum is tested at its end
-                    pass
-                copy.flush()
-                return np.asarray(np.memmap(copy, "<f4", "r", 0, (rows, dim)))
-        except OSError as error:
-            if error.errno is None:
-                raise
-            raise InputError(
-                f"{self.name}: unpacking {size / 1e9:.1f} GB into {tempfile.gettempdir()} failed "
-                f"({error.strerror}). Set TMPDIR to a folder with room, or unpack the model yourself."
-            ) from None
+        place = f"The unpacked {self.name} ({size / 1e9:.1f} GB, in {tempfile.gettempdir()})"
+        cure = "Set TMPDIR to a folder with room, or unpack the model yourself."
+        with filling(place, cure), tempfile.TemporaryFile() as copy:
+            for done in range(0, size, BLOCK_BYTES):
+                copy.write(_take(self.stream, min(BLOCK_BYTES, size - done), self.name))
+            while self.stream.read(BLOCK_BYTES):  # the archive's checksum is tested at its end
+                pass
+            copy.flush()
+            return np.asarray(np.memmap(copy, "<f4", "r", 0, (rows, dim)))
 
     def _ngram_rows(self, word: str) -> list[int]:
         from gensim.models.fasttext import ft_ngram_hashes
@@ -161,9 +145,5 @@ class _Model:
 def _take(stream: io.BufferedReader, size: int, name: str) -> bytes:
     data = stream.read(size)
     if len(data) < size:
-        raise _cut_short(name)
+        raise damaged(name, "the fastText model ends too early")
     return data
-
-
-def _cut_short(name: str) -> InputError:
-    return InputError(f"{name} is a fastText model that is cut short (truncated). Download it again.")

@@ -3,11 +3,10 @@
 import glob
 import os
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 import numpy as np
 
-from mmt_plugin.embeddings.formats.base import BLOCK_BYTES, Matrix, RawBlock, Reader, check_dim, check_finite
+from mmt_plugin.embeddings.formats.base import BLOCK_BYTES, Matrix, RawBlock, Reader
 from mmt_plugin.errors import InputError
 from mmt_plugin.overwriting import protect
 
@@ -27,20 +26,14 @@ def read_gensim(path: str) -> Reader:
             f"{path}: gensim can't load word vectors from it ({type(error).__name__}: {error}). Keep its "
             "name and the .npy files beside it as gensim saved them; for other formats leave out --format."
         ) from None
-    check_dim(matrix.shape[1], path)
 
     def subwords(unknown: Sequence[str]) -> Matrix:
         return np.array([table.get_vector(word) for word in unknown], np.float32).reshape(-1, matrix.shape[1])
 
-    return Reader(
-        matrix.shape[1], _blocks(words, matrix, path), subwords if getattr(table, "bucket", 0) else None
-    )
+    def blocks() -> Iterator[RawBlock]:
+        step = BLOCK_BYTES // (4 * matrix.shape[1])
+        for first in range(0, len(words), step):
+            block = words[first : first + step]
+            yield block, np.asarray(matrix[first : first + len(block)], np.float32)
 
-
-def _blocks(words: list[bytes], matrix: Any, name: str) -> Iterator[RawBlock]:
-    step = BLOCK_BYTES // (4 * matrix.shape[1])
-    for first in range(0, len(words), step):
-        block = words[first : first + step]
-        vectors = np.asarray(matrix[first : first + len(block)], np.float32)
-        check_finite(block, vectors, first, name)
-        yield block, vectors
+    return Reader(matrix.shape[1], blocks(), subwords=subwords if getattr(table, "bucket", 0) else None)

@@ -11,15 +11,7 @@ from typing import Any, BinaryIO, cast
 
 import numpy as np
 
-from mmt_plugin.embeddings.formats.base import (
-    BLOCK_BYTES,
-    HEAD_BYTES,
-    Matrix,
-    RawBlock,
-    Reader,
-    check_dim,
-    quoted,
-)
+from mmt_plugin.embeddings.formats.base import BLOCK_BYTES, HEAD_BYTES, Matrix, RawBlock, Reader, quoted
 from mmt_plugin.errors import InputError
 from mmt_plugin.files import MAX_LINE_BYTES, decode_text
 
@@ -65,8 +57,7 @@ def read_text(stream: io.BufferedReader, name: str) -> Reader:
         lines_before = stream.read(header.end()).count(b"\n")
     else:
         count, dim, lines_before = None, usual_dim(head), 0
-    check_dim(dim, name)
-    return Reader(dim, _blocks(stream, name, dim, count, lines_before))
+    return Reader(dim, _blocks(stream, name, dim, lines_before), count)
 
 
 def usual_dim(head: bytes) -> int:
@@ -91,10 +82,8 @@ def sample_lines(head: bytes) -> list[bytes]:
     return [line[0].rstrip() for line in islice(re.finditer(rb"(?m)^[^\S\n]*\S.*", head), SAMPLE_LINES)]
 
 
-def _blocks(
-    stream: io.BufferedReader, name: str, dim: int, count: int | None, lines_before: int
-) -> Iterator[RawBlock]:
-    rows = bytes_read = 0
+def _blocks(stream: io.BufferedReader, name: str, dim: int, lines_before: int) -> Iterator[RawBlock]:
+    bytes_read = 0
     while text := stream.read(BLOCK_BYTES):
         rest = stream.readline(MAX_LINE_BYTES)
         if len(rest) == MAX_LINE_BYTES:
@@ -103,15 +92,7 @@ def _blocks(
         compiled = bytes_read >= COMPILE_AFTER_BYTES
         words, matrix, lines = _parse_block(text, dim, name, lines_before, compiled)
         yield words, matrix
-        rows, lines_before, bytes_read = rows + len(words), lines_before + lines, bytes_read + len(text)
-    if count is not None and rows != count:
-        cause = (
-            "It is cut short: download it again. If you shortened it" if rows < count else "If you added rows"
-        )
-        raise InputError(
-            f"{name}: the header promises {count:,} rows, but the file has {rows:,}. "
-            f"{cause}, change its first line to '{rows} {dim}'."
-        )
+        lines_before, bytes_read = lines_before + lines, bytes_read + len(text)
 
 
 def _parse_block(

@@ -5,11 +5,11 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from io import BufferedReader
 from itertools import chain
-from typing import BinaryIO, NamedTuple
+from typing import NamedTuple
 
-from mmt_plugin.embeddings.formats.archive import is_zip, open_zip, open_zipped
 from mmt_plugin.embeddings.pretrain.wikipedia import Dump
 from mmt_plugin.errors import InputError
+from mmt_plugin.file_types import START_BYTES, is_zip, open_zip, refuse_stand_in
 from mmt_plugin.files import PathLike, decode_text, decompressed, open_raw
 
 PIECE_CHARACTERS = 1 << 20
@@ -35,34 +35,25 @@ def read_passages(path: PathLike, advance: Callable[[float], None]) -> Iterator[
 
 
 def _in_file(raw: BufferedReader, path: PathLike) -> Iterator[Passage]:
-    if not is_zip(raw):
-        with decompressed(raw, path) as stream:
-            yield from _in_stream(stream, path)
+    if not is_zip(raw.peek(4)):
+        yield from _in_stream(raw, path)
         return
-    with open_zip(raw, path) as (archive, members):
-        for member in members:
-            with open_zipped(archive, member, path) as stream:
-                yield from _in_stream(stream, f"{path} ({member})")
+    with open_zip(raw, path) as archive:
+        for member in archive.names:
+            with archive.open(member) as stream:
+                yield from _in_stream(stream, archive.label(member))
 
 
-def _in_stream(stream: BinaryIO, name: PathLike) -> Iterator[Passage]:
-    texts = decode_text(stream, name)
-    start = next(texts, "")
-    if re.match(r"\s*(<\?xml[^>]*>\s*)?<mediawiki\b", start):
-        dump = Dump(chain([start], texts), name)
-        yield from (Passage(paragraph, dump.language) for paragraph in dump.paragraphs())
-    else:
-        _refuse_other_content(start, name)
-        yield from map(Passage, _lines_of_any_length(chain([start], texts), name))
-
-
-def _refuse_other_content(start: str, name: PathLike) -> None:
-    if re.match(r"(?i)\s*<(!doctype )?html", start):
-        raise InputError(f"{name} is a web page, not a corpus. Download the file that it links to.")
-    if start.startswith("version https://git-lfs"):
-        raise InputError(f"{name} is a Git LFS pointer, not a corpus. Fetch the file with `git lfs pull`.")
-    if start[257:262] == "ustar":
-        raise InputError(f"{name} is a tar archive. Unpack it, and give each text file with --corpus.")
+def _in_stream(raw: BufferedReader, name: PathLike) -> Iterator[Passage]:
+    with decompressed(raw, name) as stream:
+        texts = decode_text(stream, name)
+        start = next(texts, "")
+        if re.match(r"\s*(<\?xml[^>]*>\s*)?<mediawiki\b", start):
+            dump = Dump(chain([start], texts), name)
+            yield from (Passage(paragraph, dump.language) for paragraph in dump.paragraphs())
+        elif start:
+            refuse_stand_in(start[:START_BYTES].encode(), name, "a corpus")
+            yield from map(Passage, _lines_of_any_length(chain([start], texts), name))
 
 
 def _lines_of_any_length(texts: Iterable[str], name: PathLike) -> Iterator[str]:

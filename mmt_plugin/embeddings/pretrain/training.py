@@ -16,7 +16,7 @@ from mmt_plugin.embeddings.pretrain.corpus import AS_IT_IS, Corpus, prepare_corp
 from mmt_plugin.embeddings.pretrain.settings import Settings
 from mmt_plugin.embeddings.writing import dump_vectors, vector_output
 from mmt_plugin.errors import InputError
-from mmt_plugin.files import PathLike, atomic_path, full_disk, open_raw
+from mmt_plugin.files import PathLike, atomic_path, creating, filling, open_raw
 from mmt_plugin.overwriting import guard_inputs, reserve_outputs
 from mmt_plugin.scratch import scratch_folder
 from mmt_plugin.text.languages import base_language
@@ -84,22 +84,11 @@ def _scratch_folder(output: PathLike, temp_dir: PathLike | None) -> Iterator[Pat
         # The system's folder is often small, or held in memory.
         is_device = os.path.exists(output) and not os.path.isfile(output)
         temp_dir = tempfile.gettempdir() if is_device else Path(os.path.realpath(output)).parent
-    with ExitStack() as stack:
-        try:
+    name = f"Temporary files in {temp_dir}"
+    with ExitStack() as stack, filling(name, "Free some space, or name a larger disk with --temp-dir."):
+        with creating(name):
             folder = stack.enter_context(scratch_folder(temp_dir))
-        except OSError as error:
-            raise InputError(
-                f"Temporary files can't be written in {temp_dir}: {error.strerror}. Choose another place."
-            ) from None
-        try:
-            yield folder
-        except OSError as error:
-            if not full_disk(error):
-                raise
-            raise InputError(
-                f"Training ran out of disk space ({error.strerror}), with its temporary files in {temp_dir}. "
-                "Free some space, or name a larger disk with --temp-dir."
-            ) from None
+        yield folder
 
 
 def _check_has_contexts(corpus: Corpus, paths: Sequence[PathLike]) -> None:

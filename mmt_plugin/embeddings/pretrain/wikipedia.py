@@ -6,7 +6,7 @@ from itertools import pairwise
 from typing import Any
 from xml.etree import ElementTree
 
-from mmt_plugin.errors import InputError
+from mmt_plugin.errors import as_damage
 from mmt_plugin.files import PathLike
 
 ARTICLES, FILES, CATEGORIES = "0", "6", "14"  # MediaWiki's namespace numbers
@@ -45,13 +45,9 @@ class Dump:
 
     def paragraphs(self) -> Iterator[str]:
         """Each paragraph and list item as plain text."""
-        try:
+        with as_damage(self._name, ElementTree.ParseError):
             for markup in self._articles():
                 yield from filter(None, map(str.strip, self._plain_text(markup).split("\n")))
-        except ElementTree.ParseError as error:
-            raise InputError(
-                f"{self._name} is a Wikipedia dump that is damaged or cut short ({error}). Download it again."
-            ) from None
 
     def _events(self) -> Iterator[Any]:
         parser: Any = ElementTree.XMLPullParser(events=("start", "end"))

@@ -10,9 +10,8 @@ import numpy as np
 from numpy.lib import format as npy
 from numpy.typing import NDArray
 
-from mmt_plugin.errors import InputError
+from mmt_plugin.errors import InputError, as_damage, damaged
 from mmt_plugin.features.store import times
-from mmt_plugin.files import PathLike
 
 NPY_MAGIC = b"\x93NUMPY"
 MAX_UNSTREAMED_BYTES = 1 << 30
@@ -31,21 +30,15 @@ class Array:
     turned: "Array | None" = None  # the same with its last axis first, if the pictures may lie along that
 
 
-def damaged(label: PathLike, error: Exception) -> InputError:
-    return InputError(f"{label} is damaged or cut short ({error}). Download or copy it again.")
-
-
 def npy_array(stream: IO[bytes], label: str, size: int | None = None) -> Array:
     """The array in a `.npy` stream, which must stay open. size: its bytes, if it is a plain file."""
-    try:
+    with as_damage(label, Exception):  # The header is Python syntax, which fails in many ways.
         version = npy.read_magic(stream)
         read_header = npy.read_array_header_1_0 if version == (1, 0) else npy.read_array_header_2_0
         shape, by_columns, dtype = read_header(stream)
-    except Exception as error:  # The header is Python syntax, which fails in many ways.
-        raise damaged(label, error) from None
     offset, row_bytes = stream.tell(), math.prod(shape[1:]) * dtype.itemsize
     total_bytes = math.prod(shape) * dtype.itemsize
-    cut_short = InputError(f"{label} is cut short: it should be {times(shape)}. Download or copy it again.")
+    cut_short = damaged(label, f"it should be {times(shape)}")
     if size is not None and not dtype.hasobject and size < offset + total_bytes:
         raise cut_short
 

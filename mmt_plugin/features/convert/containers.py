@@ -2,8 +2,6 @@
 
 import os
 import re
-import zipfile
-import zlib
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -17,11 +15,10 @@ import h5py
 import numpy as np
 from numpy.typing import NDArray
 
-from mmt_plugin.errors import InputError
+from mmt_plugin.errors import InputError, as_damage, damaged
 from mmt_plugin.features.convert.arrays import (
     NPY_MAGIC,
     Array,
-    damaged,
     npy_array,
     stacked,
     stacked_arrays,
@@ -29,7 +26,8 @@ from mmt_plugin.features.convert.arrays import (
 )
 from mmt_plugin.features.convert.matlab import is_old_matlab, load_old_matlab, matlab_arrays
 from mmt_plugin.features.store import check_filters, open_hdf5
-from mmt_plugin.features.tensors import is_safetensors, is_tar, load_tensors
+from mmt_plugin.features.tensors import is_safetensors, load_tensors
+from mmt_plugin.file_types import START_BYTES, Archive, is_zip, open_zip, refuse_stand_in
 from mmt_plugin.files import PathLike, decompressed, open_raw
 from mmt_plugin.overwriting import protect
 
@@ -47,7 +45,7 @@ def open_arrays(path: PathLike) -> Iterator[dict[str, Array]]:
         if not os.path.isfile(path):
             raise InputError(f"{path} is a pipe or a device. Save the features to a file, and give that.")
         stream = stack.enter_context(decompressed(raw, path))
-        start = stream.read(512)
+        start = stream.read(START_BYTES)
         stream.seek(0)
         if start.startswith(NPY_MAGIC):
             yield {"": npy_array(stream, str(path), os.path.getsize(path) if stream is raw else None)}
@@ -55,8 +53,8 @@ def open_arrays(path: PathLike) -> Iterator[dict[str, Array]]:
                 _read_to_checksum(stream)
         elif stream is not raw:
             raise InputError(f"{path} is compressed, and holds no .npy array. Unpack it first.")
-        elif start.startswith(b"PK"):
-            yield stack.enter_context(_zip_arrays(path))
+        elif is_zip(start):
+            yield stack.enter_context(_zip_arrays(stack.enter_context(open_zip(raw, path))))
         elif is_safetensors(start) or _OLD_TORCH_MAGIC in start[:32]:
             yield dict(_tensor_arrays(load_tensors(path), path))
         elif h5py.is_hdf5(path):
@@ -64,21 +62,13 @@ def open_arrays(path: PathLike) -> Iterator[dict[str, Array]]:
         elif is_old_matlab(path, start):
             yield dict(matlab_arrays(load_old_matlab(path), path))
         else:
-            raise InputError(f"{path} is {_something_else(start)}")
-
-
-def _something_else(start: bytes) -> str:
-    if not start:
-        return "empty. Download or copy it again."
-    if start.startswith(b"version https://git-lfs"):
-        return "a Git LFS pointer, not the features. Fetch them with `git lfs pull`."
-    if b"<html" in start.lower() or b"<!doctype html" in start.lower():
-        return "a web page, not the features. Download the file that the page links to."
-    if start.startswith(b"\x80"):
-        return "a Python pickle, and loading one runs code. If you trust it, save its array with numpy.save."
-    if is_tar(start):
-        return "a tar archive. Unpack it first."
-    return "not a .npy, .npz, HDF5, MATLAB, torch or safetensors file. Save the features with numpy.save."
+            refuse_stand_in(start, path, "the features")
+            what = (
+                "a Python pickle, and loading one runs code. If you trust it, save its array"
+                if start.startswith(b"\x80")
+                else "not a .npy, .npz, HDF5, MATLAB, torch or safetensors file. Save the features"
+            )
+            raise InputError(f"{path} is {what} with numpy.save.")
 
 
 def _label(path: PathLike, name: str) -> str:
@@ -120,7 +110,7 @@ def _folder_arrays(folder: Path) -> dict[str, Array]:
 
 
 @contextmanager
-def _zip_arrays(path: PathLike) -> Iterator[dict[str, Array]]:
+def _zip_arrays(archive: Archive) -> Iterator[dict[str, Array]]:
     def read(member: str, start: int, stop: int) -> NDArray[Any]:
         # The member in use stays open, so that a compressed one is read on from where it was.
         if member not in in_use:
@@ -136,23 +126,17 @@ def _zip_arrays(path: PathLike) -> Iterator[dict[str, Array]]:
 
     in_use: dict[str, tuple[IO[bytes], Array]] = {}
     arrays: dict[str, Array] = {}
-    try:
-        with zipfile.ZipFile(path) as archive:
-            if any(member.flag_bits & 1 for member in archive.infolist()):
-                raise InputError(f"{path} has a password. Unpack it first.")
-            for member in archive.namelist():
-                if member.endswith("/data.pkl"):
-                    arrays |= _tensor_arrays(load_tensors(path), path)
-                elif member.endswith(".npy") and not member.startswith("__MACOSX/"):
-                    name = member.removesuffix(".npy")
-                    with archive.open(member) as stream:
-                        arrays[name] = replace(
-                            npy_array(stream, _label(path, name)), read=partial(read, member)
-                        )
-            yield arrays
-            finish_member()
-    except (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError) as error:
-        raise damaged(path, error) from None
+    for member in archive.names:
+        if member.endswith("/data.pkl"):
+            arrays |= _tensor_arrays(load_tensors(archive.path), archive.path)
+        elif member.endswith(".npy"):
+            name = member.removesuffix(".npy")
+            with archive.open(member) as stream:
+                arrays[name] = replace(
+                    npy_array(stream, _label(archive.path, name)), read=partial(read, member)
+                )
+    yield arrays
+    finish_member()
 
 
 def _read_to_checksum(stream: IO[bytes]) -> None:
@@ -177,7 +161,7 @@ def _hdf5_arrays(file: h5py.File, path: PathLike, from_matlab: bool) -> dict[str
             arrays[name] = Array(_label(path, name), item.shape, dtype, partial(read, name), chunk_rows)
 
     arrays: dict[str, Array] = {}
-    try:
+    with as_damage(path, OSError, KeyError, RuntimeError):
         if from_matlab or any(
             "MATLAB_class" in getattr(file.get(name), "attrs", ()) for name in islice(file, 3)
         ):
@@ -185,8 +169,6 @@ def _hdf5_arrays(file: h5py.File, path: PathLike, from_matlab: bool) -> dict[str
         file.visititems(collect)
         for name in set(file) - set(arrays):  # links, which a visit does not follow
             collect(name, file.get(name))
-    except (OSError, KeyError, RuntimeError) as error:
-        raise damaged(path, error) from None
     return arrays
 
 

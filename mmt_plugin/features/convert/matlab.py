@@ -8,7 +8,8 @@ import h5py
 import numpy as np
 from numpy.typing import NDArray
 
-from mmt_plugin.features.convert.arrays import Array, damaged, stacked_arrays, tensor_array
+from mmt_plugin.errors import as_damage
+from mmt_plugin.features.convert.arrays import Array, stacked_arrays, tensor_array
 from mmt_plugin.files import PathLike
 
 
@@ -21,10 +22,8 @@ def load_old_matlab(path: PathLike) -> dict[str, Any]:
     """The variables of a file from before version 7.3. Each has at most 2 GB, and is read whole."""
     from scipy.io import loadmat
 
-    try:
+    with as_damage(path, Exception):  # Damage shows as errors of many types.
         return loadmat(path, appendmat=False, simplify_cells=True)
-    except Exception as error:  # Damage shows as errors of many types.
-        raise damaged(path, error) from None
 
 
 def matlab_arrays(value: Any, path: PathLike, name: str = "") -> Iterator[tuple[str, Array]]:
@@ -53,10 +52,8 @@ def _array(value: Any, label: str) -> Array | None:
         return tensor_array(np.ravel(value[()]), label)
 
     def read(part: Any) -> NDArray[Any]:
-        try:
+        with as_damage(label, OSError):
             return stored[part].T
-        except OSError as error:
-            raise damaged(label, error) from None
 
     stored = value.T if isinstance(value, np.ndarray) else value  # HDF5 has MATLAB's axes in reverse
     shape, chunks = stored.shape[::-1], getattr(stored, "chunks", None) or (1, stored.shape[-1])

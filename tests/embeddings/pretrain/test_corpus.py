@@ -190,8 +190,8 @@ BAD = {
     "Git LFS": "version https://git-lfs.github.com/spec/v1\n",
     "tar archive": tarred(),
     "is damaged or cut short": gzip.compress(TEXT)[:-9],
-    "damaged or cut short zip": zipped({"a": TEXT})[:-30],
-    "dump that is damaged or cut short": dump(page("a b"))[:-20],
+    "cut short .File is not a zip": zipped({"a": TEXT})[:-30],
+    "cut short .*line 1, column": dump(page("a b"))[:-20],
 }
 
 

@@ -165,7 +165,7 @@ def test_running_out_of_room_names_the_cure(train, tmp_path, monkeypatch, error,
         (["--corpus", "list", "--output", "./list"], "also an input or another output"),
         (["--output", "."], "is a folder"),
         (["--output", "list/out.vec"], "can't be written"),
-        (["--temp-dir", "list"], "Temporary files can't be written"),
+        (["--temp-dir", "list"], "Temporary files in list can't be written"),
         (["--method", "fasttext", "--save-model", "out.vec"], "also an input or another output"),
     ],
 )
