@@ -42,6 +42,7 @@ setup(
         "pillow>=11.3",
         "pillow-heif>=1.1",
         "protobuf>=4",  # reads SentencePiece's model files
+        "pooch>=1.8",
         "pydantic>=2.11",
         "pyyaml>=6",
         "regex>=2023.10.3",

@@ -158,8 +158,9 @@ def install_meteor(url: str | None, folder: str | None, sha256: str | None) -> N
       mmt install-meteor --url downloads/meteor-1.5.tar.gz
     """
     from mmt_plugin.evaluation import meteor_install
+    from mmt_plugin.evaluation.meteor.program import install_folder
 
     jar = meteor_install.install_meteor(url or meteor_install.RELEASE_URL, folder, sha256)
-    if jar.parent != meteor_install.install_folder().resolve():
+    if jar.parent != install_folder().resolve():
         click.echo("For `mmt score` to find it there, set METEOR_JAR to this path:", err=True)
     click.echo(jar)

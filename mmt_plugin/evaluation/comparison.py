@@ -7,15 +7,15 @@ from typing import Any
 
 from mmt_plugin.evaluation.meteor import Meteor
 from mmt_plugin.evaluation.metrics import (
-    METRIC_TITLES,
+    Bleu,
+    Chrf,
     Score,
-    bleu,
+    by_metric,
     check_parallel,
-    chrf,
     default_tokenizer,
     tokenize_lines,
 )
-from mmt_plugin.evaluation.rare_words import WordBucket, word_f1
+from mmt_plugin.evaluation.rare_words import UNKNOWN_WORD, WordBucket, word_f1
 from mmt_plugin.evaluation.significance import RESAMPLES, SEED, TRIALS, Estimate, paired_bootstrap
 
 logger = logging.getLogger(__name__)
@@ -38,17 +38,16 @@ class SystemResult:
 
     def as_dict(self) -> dict[str, Any]:
         """Plain data for JSON, with None for whatever is absent."""
-        scores = {metric: self.scores.get(metric) for metric in METRIC_TITLES}
-        estimates = {metric: self.estimates.get(metric) for metric in METRIC_TITLES}
         return {
             "name": self.name,
-            **{metric: score and score.value for metric, score in scores.items()},
-            "p_values": {metric: found and found.p_value for metric, found in estimates.items()},
-            "intervals": {
-                metric: found
-                and {"low": found.low, "high": found.high, "mean": found.mean, "margin": found.margin}
-                for metric, found in estimates.items()
-            },
+            **by_metric({metric: score.value for metric, score in self.scores.items()}),
+            "p_values": by_metric({metric: found.p_value for metric, found in self.estimates.items()}),
+            "intervals": by_metric(
+                {
+                    metric: {"low": found.low, "high": found.high, "mean": found.mean, "margin": found.margin}
+                    for metric, found in self.estimates.items()
+                }
+            ),
             "word_f1": self.word_f1 and [{**asdict(bucket), "f1": bucket.f1} for bucket in self.word_f1],
         }
 
@@ -74,27 +73,39 @@ class SystemComparison:
             "format_version": FORMAT_VERSION,
             "systems": [system.as_dict() for system in self.systems],
             "sentences": self.sentences,
-            "signatures": {metric: self.signatures.get(metric) for metric in METRIC_TITLES},
+            "signatures": by_metric(self.signatures),
             "bootstrap": {"resamples": self.resamples, "seed": self.seed} if self.resamples else None,
             "randomisation": {"trials": self.trials, "seed": self.seed} if self.resamples else None,
         }
 
 
-def score_systems(
-    texts: Sequence[Sequence[str]],
-    references: Sequence[Sequence[str]],
-    tokenize: str,
-    lowercase: bool,
-    meteor: Meteor | None = None,
-) -> dict[str, list[Score]]:
-    """By metric, each system's score. `mmt score`, the probe and a study's report all get theirs here."""
-    scores = {
-        "bleu": [bleu(text, *references, tokenize=tokenize, lowercase=lowercase) for text in texts],
-        "chrf": [chrf(text, *references, lowercase=lowercase) for text in texts],
-    }
-    if meteor:
-        scores["meteor"] = meteor.score_all(texts, *references, tokenize=tokenize, lowercase=lowercase)
-    return scores
+@dataclass(frozen=True)
+class Scorer:
+    """A test set and the way that it is scored. `mmt score`, the probe and a study's report all use one."""
+
+    references: Sequence[Sequence[str]]
+    tokenize: str
+    lowercase: bool = False
+    meteor: Meteor | None = None
+
+    def scores(self, texts: Sequence[Sequence[str]]) -> list[dict[str, Score]]:
+        """Each system's scores, by metric."""
+        metrics = [Bleu(), Chrf(), self.meteor] if self.meteor else [Bleu(), Chrf()]
+        found = [
+            metric.score_all(texts, *self.references, tokenize=self.tokenize, lowercase=self.lowercase)
+            for metric in metrics
+        ]
+        return [{score.metric: score for score in scores} for scores in zip(*found, strict=True)]
+
+    def words(self, lines: Sequence[str]) -> list[str]:
+        """The lines as BLEU sees them."""
+        return tokenize_lines(lines, self.tokenize, self.lowercase)
+
+    def word_f1(self, texts: Sequence[Sequence[str]], training_counts: Mapping[str, int]) -> list[WordBucket]:
+        """Word F1 of the texts together, against the first list of references."""
+        # A tokeniser would split <unk> into three words.
+        said = self.words([line.replace(UNKNOWN_WORD, " ") for text in texts for line in text])
+        return word_f1(said, self.words(self.references[0]) * len(texts), training_counts)
 
 
 def compare_systems(
@@ -118,29 +129,19 @@ def compare_systems(
         raise ValueError("Give at least one system.")
     texts = list(systems.values())
     check_parallel(texts[0], references)
-    tokenize = tokenize or default_tokenizer(references[0], language)
-    scores = score_systems(texts, references, tokenize, lowercase, meteor)
-    estimates = {}
+    scorer = Scorer(references, tokenize or default_tokenizer(references[0], language), lowercase, meteor)
+    scores, estimates = scorer.scores(texts), {}
     if len(texts) > 1:
-        estimates = {
-            metric: paired_bootstrap(found, resamples, seed, trials) for metric, found in scores.items()
-        }
+        for metric in scores[0]:
+            estimates[metric] = paired_bootstrap([found[metric] for found in scores], resamples, seed, trials)
         if len(references[0]) < _FEW_SENTENCES:
             logger.warning("Intervals from fewer than %d sentences mean little.", _FEW_SENTENCES)
-
-    def buckets_of(text: Sequence[str]) -> list[WordBucket] | None:
-        if training_counts is None:
-            return None
-        # A tokeniser would split <unk> into three words.
-        said = tokenize_lines([line.replace("<unk>", " ") for line in text], tokenize, lowercase)
-        return word_f1(said, tokenize_lines(references[0], tokenize, lowercase), training_counts)
-
     results = [
         SystemResult(
             name,
-            {metric: found[index] for metric, found in scores.items()},
+            scores[index],
             {metric: found[index] for metric, found in estimates.items()},
-            buckets_of(text),
+            None if training_counts is None else scorer.word_f1([text], training_counts),
         )
         for index, (name, text) in enumerate(systems.items())
     ]

@@ -1,15 +1,19 @@
 """Fetching the official METEOR 1.5 release."""
 
-import http.client
+import ftplib
 import logging
 import os
 import shutil
 import tarfile
-import urllib.request
+from collections.abc import Callable
 from pathlib import Path, PurePosixPath
+from urllib.parse import unquote
+
+import pooch
 
 from mmt_plugin.errors import InputError
-from mmt_plugin.evaluation.meteor import JAR_NAME, Meteor, find_java, install_folder
+from mmt_plugin.evaluation.meteor import Meteor
+from mmt_plugin.evaluation.meteor.program import JAR_NAME, MeteorFailed, find_java, install_folder
 from mmt_plugin.files import PathLike, decompressed, open_raw, sha256_of
 from mmt_plugin.progress import progress
 from mmt_plugin.scratch import scratch_folder
@@ -19,7 +23,6 @@ logger = logging.getLogger(__name__)
 RELEASE_URL = "https://www.cs.cmu.edu/~alavie/METEOR/download/meteor-1.5.tar.gz"
 MAX_BYTES = 2 << 30
 MAX_MEMBERS = 10_000
-_TIMEOUT_SECONDS = 60
 
 
 def install_meteor(url: str = RELEASE_URL, folder: PathLike | None = None, sha256: str | None = None) -> Path:
@@ -39,40 +42,54 @@ def install_meteor(url: str = RELEASE_URL, folder: PathLike | None = None, sha25
     if target.exists() and (not target.is_dir() or any(target.iterdir())):
         raise InputError(f"{target} is there already and does not hold METEOR. Give a new or empty folder.")
     with scratch_folder(target.parent) as scratch:
-        archive = _download(url, Path(scratch, "release.tar.gz")) if "://" in url else Path(url)
+        source = unquote(url.removeprefix("file://")) if url.startswith("file://") else url
+        archive = _download(url, scratch) if "://" in source else Path(source)
         found = sha256_of(archive)
         if sha256 and found != sha256.strip().lower():
             raise InputError(f"{url} has the SHA-256 {found}, not {sha256}. Check both, and run again.")
         jar = _unpack(archive, Path(scratch, "unpacked"), url)
         try:
             _check_runs(jar)
-        except InputError as error:
-            reason = str(error).replace(str(jar), JAR_NAME).split(". ")[0]
+        except MeteorFailed as failure:
             raise InputError(
-                f"{url} gave a METEOR that does not work ({reason}). Check --url and Java."
+                f"{url} gave a METEOR that does not work (it {failure.cause}). Check --url and Java."
             ) from None
         os.replace(jar.parent, target)
     logger.info("METEOR 1.5 is installed, and it runs. The archive's SHA-256 was %s.", found)
     return target / JAR_NAME
 
 
-def _download(url: str, archive: Path) -> Path:
+class _DownloadMeter:
+    """A progress bar as pooch wants one. It stops a download that is too large, which pooch can't."""
+
+    def __init__(self, url: str, advance: Callable[[float], None]) -> None:
+        self.url, self.advance = url, advance
+        self.reset()
+
+    def update(self, size: int) -> None:
+        self.done += size
+        if max(self.done, self.total) > MAX_BYTES:
+            raise _too_large(self.url)
+        self.advance(size / self.total if self.total else 0)
+
+    def reset(self) -> None:
+        self.done = self.total = 0
+
+    close = reset
+
+
+def _download(url: str, folder: Path) -> Path:
+    pooch.get_logger().setLevel(logging.WARNING)  # its notes are for programmers
     try:
-        with urllib.request.urlopen(url, timeout=_TIMEOUT_SECONDS) as response, open(archive, "wb") as file:
-            size = int(response.headers.get("Content-Length", 0))
-            with progress("Fetching METEOR", size or None) as advance:
-                while block := response.read(1 << 20):
-                    advance(file.write(block))
-                    if max(size, file.tell()) > MAX_BYTES:
-                        raise _too_large(url)
-            if file.tell() < size:
-                raise OSError(f"it broke off after {file.tell():,} of {size:,} bytes")
-    except (OSError, ValueError, http.client.HTTPException) as error:
+        with progress("Fetching METEOR", 1) as advance:
+            return Path(
+                pooch.retrieve(url, None, "release.tar.gz", folder, progressbar=_DownloadMeter(url, advance))
+            )
+    except (OSError, ValueError, EOFError, ftplib.Error) as error:
         raise InputError(
-            f"{url} can't be fetched to {archive.parent.parent}: {getattr(error, 'reason', error)}. "
+            f"{url} can't be fetched to {folder.parent}: {error}. "
             "Run again, or get meteor-1.5.tar.gz in another way and give its path in --url."
         ) from None
-    return archive
 
 
 def _unpack(archive: Path, folder: Path, name: str) -> Path:
@@ -115,4 +132,4 @@ def _check_runs(jar: Path) -> None:
     sentence = ["ein hund läuft über die wiese ."]
     value = Meteor.load("de", jar).score(sentence, sentence).value
     if abs(value - 100) > 1e-6:
-        raise InputError(f"{jar} gives a perfect translation {value:.1f}, not 100.")
+        raise MeteorFailed(jar, f"gives a perfect translation {value:.1f}, not 100")

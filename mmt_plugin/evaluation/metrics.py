@@ -1,14 +1,15 @@
-"""BLEU and chrF from sacreBLEU, as scores that keep their statistics for each sentence."""
+"""What a metric is, and BLEU and chrF from sacreBLEU. A score keeps its statistics for each sentence."""
 
 import unicodedata
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import partial
+from typing import Any, ClassVar
 
 import numpy as np
-from numpy.typing import NDArray
-from sacrebleu.metrics import BLEU, CHRF
-from sacrebleu.metrics.base import Metric
+import sacrebleu
+from numpy.typing import ArrayLike, NDArray
 
 from mmt_plugin.errors import InputError
 from mmt_plugin.evaluation.spacing import is_tokenised, written_without_spaces
@@ -16,6 +17,8 @@ from mmt_plugin.text.languages import base_language
 
 METRIC_TITLES = {"bleu": "BLEU", "chrf": "chrF", "meteor": "METEOR"}
 _BLOCK_SENTENCES = 500
+
+Segment = tuple[str, ...]  # a translation, then its references
 
 
 @dataclass(frozen=True)
@@ -27,10 +30,80 @@ class Score:
     """
 
     metric: str
-    value: float
+    value: float = field(init=False)
     signature: str
     statistics: NDArray[np.int64] = field(repr=False, compare=False)
     from_totals: Callable[[NDArray], float] = field(repr=False, compare=False)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "value", self.from_totals(self.statistics.sum(axis=0)))
+
+    def of_sentences(self, places: ArrayLike) -> "Score":
+        """The score of the sentences at these places, which count from 0."""
+        return replace(self, statistics=self.statistics.take(np.asarray(places), axis=0))
+
+
+class Metric(ABC):
+    """A corpus score that follows from counts for each sentence, which is all that significance tests need.
+
+    tokenize: a sacreBLEU tokeniser, by default the references' `default_tokenizer`.
+    """
+
+    name: ClassVar[str]
+
+    def __init__(self, language: str | None = None) -> None:
+        self.language = language
+
+    def score(
+        self,
+        hypotheses: Sequence[str],
+        *references: Sequence[str],
+        tokenize: str | None = None,
+        lowercase: bool = False,
+    ) -> Score:
+        """One system's score against one or more lists of references."""
+        return self.score_all([hypotheses], *references, tokenize=tokenize, lowercase=lowercase)[0]
+
+    def score_all(
+        self,
+        systems: Sequence[Sequence[str]],
+        *references: Sequence[str],
+        tokenize: str | None = None,
+        lowercase: bool = False,
+    ) -> list[Score]:
+        """Each system's score. Systems share many sentences, and each of those is measured once."""
+        if not systems:
+            return []
+        for hypotheses in systems:
+            check_parallel(hypotheses, references)
+        tokenize = tokenize or default_tokenizer(references[0], self.language)
+        wanted = [self.prepare(lines, tokenize) for lines in references]
+        texts = [list(zip(self.prepare(lines, tokenize), *wanted, strict=True)) for lines in systems]
+        distinct: dict[Segment, int] = {}
+        places = [[distinct.setdefault(segment, len(distinct)) for segment in text] for text in texts]
+        return list(map(self.measure(list(distinct), tokenize, lowercase).of_sentences, places))
+
+    def prepare(self, lines: Sequence[str], tokenize: str) -> list[str]:
+        """One text as `measure` needs it."""
+        return composed(lines)
+
+    @abstractmethod
+    def measure(self, segments: Sequence[Segment], tokenize: str, lowercase: bool) -> Score:
+        """The score of these segments, with a row of statistics for each."""
+
+
+class Bleu(Metric):
+    name = "bleu"
+
+    def measure(self, segments: Sequence[Segment], tokenize: str, lowercase: bool) -> Score:
+        return _measure(self.name, _sacrebleu(tokenize, lowercase), segments)
+
+
+class Chrf(Metric):
+    name = "chrf"
+
+    def measure(self, segments: Sequence[Segment], tokenize: str, lowercase: bool) -> Score:
+        return _measure(self.name, sacrebleu.CHRF(lowercase=lowercase), segments)
 
 
 def bleu(
@@ -41,14 +114,17 @@ def bleu(
     language: str | None = None,
 ) -> Score:
     """Corpus BLEU against one or more lists of references, by default with their `default_tokenizer`."""
-    check_parallel(hypotheses, references)
-    tokenize = tokenize or default_tokenizer(references[0], language)
-    return _score("bleu", _bleu_metric(tokenize, lowercase), hypotheses, references)
+    return Bleu(language).score(hypotheses, *references, tokenize=tokenize, lowercase=lowercase)
 
 
 def chrf(hypotheses: Sequence[str], *references: Sequence[str], lowercase: bool = False) -> Score:
     """Corpus chrF2 against one or more lists of references."""
-    return _score("chrf", CHRF(lowercase=lowercase), hypotheses, references)
+    return Chrf().score(hypotheses, *references, tokenize="none", lowercase=lowercase)
+
+
+def by_metric(values: Mapping[str, Any]) -> dict[str, Any]:
+    """The values as JSON gives them: under the name of every metric, with None where one did not run."""
+    return {metric: values.get(metric) for metric in METRIC_TITLES}
 
 
 def default_tokenizer(references: Sequence[str], language: str | None = None) -> str:
@@ -58,13 +134,13 @@ def default_tokenizer(references: Sequence[str], language: str | None = None) ->
     """
     if is_tokenised(references):
         return "none"
-    general = "char" if written_without_spaces(references) else BLEU.TOKENIZER_DEFAULT
-    return BLEU._TOKENIZER_MAP.get(base_language(language or ""), general)
+    general = "char" if written_without_spaces(references) else sacrebleu.BLEU.TOKENIZER_DEFAULT
+    return sacrebleu.BLEU._TOKENIZER_MAP.get(base_language(language or ""), general)
 
 
 def tokenize_lines(lines: Sequence[str], tokenize: str = "none", lowercase: bool = False) -> list[str]:
     """The lines as BLEU sees them with these settings."""
-    metric = _bleu_metric(tokenize, lowercase)
+    metric = _sacrebleu(tokenize, lowercase)
     return [metric.tokenizer((line.lower() if lowercase else line).rstrip()) for line in composed(lines)]
 
 
@@ -87,11 +163,11 @@ def check_parallel(hypotheses: Sequence[str], references: Sequence[Sequence[str]
         raise InputError("There are no sentences to score. Give at least one.")
 
 
-def _bleu_metric(tokenize: str, lowercase: bool) -> BLEU:
-    if tokenize not in BLEU.TOKENIZERS:
-        raise InputError(f"sacreBLEU has no tokeniser {tokenize!r}. Use one of {', '.join(BLEU.TOKENIZERS)}.")
+def _sacrebleu(tokenize: str, lowercase: bool) -> sacrebleu.BLEU:
+    if tokenize not in (known := sacrebleu.BLEU.TOKENIZERS):
+        raise InputError(f"sacreBLEU has no tokeniser {tokenize!r}. Use one of {', '.join(known)}.")
     try:
-        return BLEU(tokenize=tokenize, lowercase=lowercase, force=True)
+        return sacrebleu.BLEU(tokenize=tokenize, lowercase=lowercase, force=True)
     except (ImportError, RuntimeError, OSError) as error:
         reason = " ".join(str(error).split())
         raise InputError(
@@ -100,22 +176,18 @@ def _bleu_metric(tokenize: str, lowercase: bool) -> BLEU:
         ) from None
 
 
-def _score(
-    name: str, metric: Metric, hypotheses: Sequence[str], references: Sequence[Sequence[str]]
-) -> Score:
-    check_parallel(hypotheses, references)
+def _measure(name: str, metric: sacrebleu.BLEU | sacrebleu.CHRF, segments: Sequence[Segment]) -> Score:
+    """sacreBLEU has no public way to the statistics; its own significance tests use these private methods."""
     rows = []
     # In blocks, as sacreBLEU holds the n-grams of all the references that it is given at once.
-    for start in range(0, len(hypotheses), _BLOCK_SENTENCES):
-        block = slice(start, start + _BLOCK_SENTENCES)
-        said, *wanted = (composed(lines[block]) for lines in (hypotheses, *references))
-        # It has no public way to the statistics; its own significance tests use these private methods.
+    for start in range(0, len(segments), _BLOCK_SENTENCES):
+        said, *wanted = zip(*segments[start : start + _BLOCK_SENTENCES], strict=True)
         rows += metric._extract_corpus_statistics(said, wanted)
     statistics = np.array(rows, dtype=np.int64)
-    from_totals = partial(_from_totals, metric)
-    value = from_totals(statistics.sum(axis=0).tolist())
-    return Score(name, value, str(metric.get_signature()), statistics, from_totals)
+    return Score(name, str(metric.get_signature()), statistics, partial(_from_totals, metric))
 
 
-def _from_totals(metric: Metric, totals: Sequence[float] | NDArray) -> float:
-    return float(metric._compute_score_from_stats(list(totals)).score)
+def _from_totals(metric: sacrebleu.BLEU | sacrebleu.CHRF, totals: NDArray) -> float:
+    # Python's numbers are faster than numpy's, but only numpy's keep the rounding of float32.
+    counts = list(totals) if totals.dtype == np.float32 else totals.tolist()
+    return float(metric._compute_score_from_stats(counts).score)

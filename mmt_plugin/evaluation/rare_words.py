@@ -96,9 +96,7 @@ def word_f1_image(systems: Mapping[str, Sequence[WordBucket]], image_format: str
         axes.set_axisbelow(True)
         axes.grid(axis="y", alpha=0.3)
         axes.spines[["top", "right"]].set_visible(False)
-        # Older matplotlib leaves out a label that starts with an underscore.
-        names = [f" {name}" for name in systems]
-        axes.legend(bars, names, loc="lower left", bbox_to_anchor=(0, 1.02), frameon=False)
+        axes.legend(bars, systems, loc="lower left", bbox_to_anchor=(0, 1.02), frameon=False)
         image = io.BytesIO()
         figure.savefig(image, format=image_format, dpi=130, bbox_inches="tight")
     return image.getvalue()

@@ -13,9 +13,10 @@ from mmt_plugin.errors import InputError
 from mmt_plugin.evaluation import runaways
 from mmt_plugin.evaluation.comparison import SystemComparison, compare_systems
 from mmt_plugin.evaluation.hypotheses import SystemOutput, parse_output, remove_subword_marks
-from mmt_plugin.evaluation.meteor import Meteor, MeteorMissing
+from mmt_plugin.evaluation.meteor import Meteor
+from mmt_plugin.evaluation.meteor.program import MeteorMissing
 from mmt_plugin.evaluation.metrics import Score, default_tokenizer, tokenize_lines
-from mmt_plugin.evaluation.mismatch import find_mismatches
+from mmt_plugin.evaluation.mismatch import find_mismatches, find_problems, refuse
 from mmt_plugin.evaluation.mismatch.pairing import find_mispairing, is_other_text
 from mmt_plugin.evaluation.rare_words import count_words
 from mmt_plugin.evaluation.significance import RESAMPLES, SEED, TRIALS
@@ -108,18 +109,9 @@ def score_files(
     return comparison
 
 
-def find_problems(
-    hypotheses: Sequence[str], references: Sequence[str], names: tuple[str, str], lowercase: bool
-) -> list[str]:
-    """Why a score of these parallel texts would mislead, if it would."""
-    return find_mismatches(hypotheses, references, names, lowercase) or find_mispairing(
-        hypotheses, references, names
-    )
-
-
 def _warn_of_runaways(name: str, places: list[int], bleu: Score) -> None:
-    others = np.delete(bleu.statistics, places, axis=0)
-    rest = f" The others alone score {bleu.from_totals(others.sum(axis=0)):.2f} BLEU." if len(others) else ""
+    others = np.delete(np.arange(len(bleu.statistics)), places)
+    rest = f" The others alone score {bleu.of_sentences(others).value:.2f} BLEU." if len(others) else ""
     logger.warning(
         f"{name} has runaway translations ({runaways.DEFINITION}): {len(places):,} of "
         f"{len(bleu.statistics):,}, such as sentence {places[0] + 1}.{rest}"
@@ -146,17 +138,6 @@ def _read_references(paths: Sequence[PathLike], outputs: Sequence[SystemOutput])
 def _unused(name: str, taken: dict[str, list[str]]) -> str:
     names = chain([name], (f"{name} ({copy})" for copy in range(2, len(taken) + 2)))
     return next(candidate for candidate in names if candidate not in taken)
-
-
-def refuse(problems: Sequence[str], force: bool) -> None:
-    """Raise InputError with the problems that there are, or with `force` only log them."""
-    distinct = list(dict.fromkeys(problems))
-    if distinct and not force:
-        raise InputError(
-            "\n".join([*distinct, "Such scores would mislead. --force gives them all the same."])
-        )
-    for problem in distinct:
-        logger.warning("%s", problem)
 
 
 def _blocks(path: PathLike, remove_bpe: str | None) -> Iterator[list[str]]:

@@ -25,7 +25,12 @@ class Estimate:
     mean: float
     low: float
     high: float
-    p_value: float | None
+    p_value: float | None = None
+
+    @classmethod
+    def of(cls, resamples: NDArray[np.float64], p_value: float | None = None) -> "Estimate":
+        ordered, tail = np.sort(resamples), len(resamples) // 40
+        return cls(float(resamples.mean()), float(ordered[tail]), float(ordered[-1 - tail]), p_value)
 
     @property
     def margin(self) -> float:
@@ -46,39 +51,67 @@ def paired_bootstrap(
             raise InputError(f"{count:,} {name} were asked for. Give from 1 to {MAX_RESAMPLES:,}.")
     if len({(score.metric, score.signature, score.statistics.shape) for score in scores}) != 1:
         raise ValueError("Give scores by one metric, with one signature, on the same sentences.")
-    samples = _resampled(scores, resamples, seed)
-    tail = resamples // 40
-    estimates = []
-    for index, (score, values) in enumerate(zip(scores, samples, strict=True)):
-        p_value = randomisation_p_value(score, scores[0], trials, seed) if index else None
-        ordered = np.sort(values)
-        estimates.append(
-            Estimate(float(values.mean()), float(ordered[tail]), float(ordered[-1 - tail]), p_value)
-        )
-    return estimates
+    p_values = [None, *(randomisation_p_value(score, [scores[0]], trials, seed) for score in scores[1:])]
+    return list(map(Estimate.of, resampled(scores, resamples, seed), p_values))
 
 
-def randomisation_p_value(system: Score, baseline: Score, trials: int = TRIALS, seed: int = SEED) -> float:
-    """The two-sided p-value of paired approximate randomisation (Riezler and Maxwell 2005).
+def randomisation_p_value(
+    system: Score,
+    others: Sequence[Score],
+    trials: int = TRIALS,
+    seed: int = SEED,
+    groups: NDArray[np.int64] | None = None,
+) -> float:
+    """How often chance puts one system as far from the others' mean as `system` is, in either direction.
 
-    The trials are those of `sacrebleu --paired-ar`. One that ties with the real difference counts as chance
-    here, where sacreBLEU would call systems significantly different that differ in one sentence or none.
+    If the systems do not differ, a sentence's translations are interchangeable, so each trial deals them out
+    anew. With one other system this is paired approximate randomisation (Riezler and Maxwell 2005), and the
+    trials are those of `sacrebleu --paired-ar`. One that ties with the real difference counts as chance here,
+    where sacreBLEU would call systems significantly different that differ in one sentence or none.
+    groups: a number for each sentence. Those that share one, such as a picture's captions, move together.
     """
-    swaps = (baseline.statistics - system.statistics).astype(np.float64)  # sentences x counts
-    ours, theirs = system.statistics.sum(axis=0), baseline.statistics.sum(axis=0)
-    observed = abs(system.from_totals(ours) - system.from_totals(theirs)) - 1e-9  # rounding must lose no tie
+    counts = np.stack([score.statistics for score in (system, *others)], axis=1)  # N x systems x counts
+    totals, systems = counts.sum(axis=0), counts.shape[1]
+
+    def distance(dealt: NDArray) -> float:
+        first, *rest = map(system.from_totals, dealt)
+        return abs(first - sum(rest) / len(rest))
+
+    observed = distance(totals) - 1e-9  # rounding must lose no tie
     if observed <= 0:
         return 1.0
-    random, as_far = np.random.default_rng(seed), 0
+    if groups is not None:
+        counts = _varying_groups(counts, groups)
+    fixed, random, as_far = totals - counts.sum(axis=0), np.random.default_rng(seed), 0
+    draws = bool if systems == 2 and groups is None else np.int64
     for start in range(0, trials, _BLOCK_TRIALS):
-        swapped = random.integers(2, size=(min(_BLOCK_TRIALS, trials - start), len(swaps)), dtype=bool)
-        for moved in swapped @ swaps:
-            as_far += abs(system.from_totals(ours + moved) - system.from_totals(theirs - moved)) >= observed
+        turns = random.integers(systems, size=(min(_BLOCK_TRIALS, trials - start), len(counts)), dtype=draws)
+        as_far += sum(distance(dealt) >= observed for dealt in fixed + _deal(counts, turns))
     return (as_far + 1) / (trials + 1)
 
 
-def _resampled(scores: Sequence[Score], resamples: int, seed: int) -> NDArray[np.float64]:
-    """Returns systems x resamples. Drawn one at a time, so memory does not grow with their number."""
+def _deal(counts: NDArray[np.int64], turns: NDArray) -> NDArray:
+    """The systems' totals once each row's translations are passed on by its `turns` systems.
+
+    counts: N x systems x counts; turns: trials x N -> trials x systems x counts.
+    """
+    rows, systems = np.arange(len(counts))[:, None], np.arange(counts.shape[1])
+    if len(systems) == 2:  # a matrix multiplication, which is many times faster
+        moved = turns @ (counts[:, 1] - counts[:, 0]).astype(np.float64)
+        return counts.sum(axis=0) + np.stack([moved, -moved], axis=1)
+    return np.stack([counts[rows, (turn[:, None] + systems) % len(systems)].sum(axis=0) for turn in turns])
+
+
+def _varying_groups(counts: NDArray[np.int64], groups: NDArray[np.int64]) -> NDArray[np.int64]:
+    """The sums of the groups in which the systems differ: sentences x systems x counts -> groups x ..."""
+    numbers = np.unique(groups, return_inverse=True)[1]
+    sums = np.zeros((numbers.max() + 1, *counts.shape[1:]), dtype=np.int64)
+    np.add.at(sums, numbers, counts)
+    return sums[(sums != sums[:, :1]).any(axis=(1, 2))]
+
+
+def resampled(scores: Sequence[Score], resamples: int = RESAMPLES, seed: int = SEED) -> NDArray[np.float64]:
+    """Systems x resamples, of the same sentences for all. Drawn one at a time, to keep memory small."""
     random = np.random.default_rng(seed)
     statistics = np.stack([score.statistics for score in scores]).astype(np.float64)
     sentences = statistics.shape[1]

@@ -59,9 +59,7 @@ def test_a_resample_with_two_references_equals_the_jar(jar, write, references, p
     drawn = [3, 3, 5, 8, 13, 21, 21, 34]
     write("out", [systems[1][index] for index in drawn])
     write("ref", [lines[index] for index in drawn for lines in (references, second)])
-    assert score.from_totals(score.statistics[drawn].sum(axis=0)) == by_hand(
-        jar, "out", "ref", *GERMAN, "-r", "2"
-    )
+    assert score.of_sentences(drawn).value == by_hand(jar, "out", "ref", *GERMAN, "-r", "2")
 
 
 def test_odd_sentences(jar):
@@ -77,9 +75,10 @@ def test_odd_sentences(jar):
 def test_several_systems_get_intervals_and_p_values(mmt, jar, write, references, perturb, monkeypatch):
     monkeypatch.setenv("METEOR_JAR", str(jar))
     files = write("a", perturb(references, 0.4, 1)), write("b", perturb(references, 0.1, 2)), "a"
-    result = mmt("score", *files, "--reference", write("ref", references), "--language", "de", "--json")
+    options = "--language", "de", "--json", "--trials", 99, "--resamples", 99
+    result = mmt("score", *files, "--reference", write("ref", references), *options)
     first, better, same = json.loads(result.stdout)["systems"]
-    assert [system["p_values"]["meteor"] for system in (first, better, same)] == [None, 1 / 10_001, 1]
+    assert [system["p_values"]["meteor"] for system in (first, better, same)] == [None, 0.01, 1]
     assert first["intervals"]["meteor"]["low"] < first["meteor"] < first["intervals"]["meteor"]["high"]
 
 

@@ -71,11 +71,13 @@ def test_install_then_score_then_install_again(mmt, serve, release, write, refer
     assert (again.exit_code, again.stdout) == (0, result.stdout)
 
 
-def test_from_a_file_to_a_chosen_folder_without_following_links(mmt, release, tmp_path):
+@pytest.mark.parametrize("as_address", [False, True])
+def test_from_a_file_to_a_chosen_folder_without_following_links(mmt, release, tmp_path, as_address):
     Path("outside").mkdir()
     links = {"meteor-1.5/link": str(tmp_path / "outside"), "meteor-1.5/link/file": b"x"}
-    Path("m.tgz").write_bytes(archive(links | release))
-    result = mmt("install-meteor", "--url", "m.tgz", "--folder", "tools")
+    (file := tmp_path / "my meteor.tgz").write_bytes(archive(links | release))
+    url = file.as_uri() if as_address else file.name
+    result = mmt("install-meteor", "--url", url, "--folder", "tools")
     assert "METEOR_JAR" in result.stderr
     assert Path("tools/meteor-1.5.jar").is_file()
     assert not any(Path("outside").iterdir())
@@ -90,12 +92,12 @@ def flipped(body):
     [
         (lambda release: (b"", 404), "Not Found"),
         (lambda release: (b"<html>moved</html>",), "not a whole .tar.gz"),
-        (lambda release: (archive(release)[:5000], 200, 99), "broke off"),
+        (lambda release: (archive(release)[:5000], 200, 99), "Connection broken"),
         (lambda release: (archive(release)[:50_000],), "cut short"),
         (lambda release: (flipped(archive(release)),), "damaged"),
-        (lambda release: (b"x", 200, 3 << 30), "over 2 GB"),
+        (lambda release: (b"x" * 5000, 200, 3 << 30), "over 2 GB"),
         (lambda release: (archive({"README": b"x"}),), "does not hold meteor-1.5.jar"),
-        (lambda release: (archive({"meteor-1.5.jar": b"x"}),), "does not work"),
+        (lambda release: (archive({"meteor-1.5.jar": b"x"}),), "does not work (it failed: "),
         (lambda release: (archive({"../../escaped": b"x"}),), "outside its folder"),
         (lambda release: (archive({str(Path("data/mmt/escaped").resolve()): b"x"}),), "outside its folder"),
     ],

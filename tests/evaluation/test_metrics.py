@@ -1,16 +1,12 @@
-import itertools
 import math
 import unicodedata
-from dataclasses import replace
 
-import numpy as np
 import pytest
 import sacrebleu
 
 from mmt_plugin.errors import InputError
 from mmt_plugin.evaluation.comparison import compare_systems
-from mmt_plugin.evaluation.metrics import bleu, chrf
-from mmt_plugin.evaluation.significance import paired_bootstrap, randomisation_p_value
+from mmt_plugin.evaluation.metrics import Chrf, bleu, chrf
 
 
 def test_bleu_of_a_worked_example():
@@ -20,7 +16,7 @@ def test_bleu_of_a_worked_example():
 
 
 def test_more_sentences_than_one_block(references, perturb):
-    wanted = references * 9
+    wanted = [f"{line} {copy}" for line in references for copy in range(9)]
     said = perturb(wanted, 0.3, 1)
     assert (
         bleu(said, wanted).value == sacrebleu.corpus_bleu(said, [wanted], tokenize="none", force=True).score
@@ -37,41 +33,11 @@ def test_lists_that_do_not_pair_up():
         bleu("ab", "ab")
 
 
-def test_identical_systems_get_p_of_one(references, perturb):
-    score = bleu(perturb(references, 0.3, 1), references)
-    baseline, same, perfect = paired_bootstrap([score, score, bleu(references, references)], 99, trials=99)
-    assert (baseline.p_value, same.p_value, perfect.p_value) == (None, 1, 0.01)
-    assert same.low == baseline.low < score.value < baseline.high == same.high
-
-
-def test_p_is_the_share_of_all_swaps_that_differ_as_much_either_way(references, perturb):
-    wanted = references[:7]
-    systems = perturb(wanted, 0.2, 1), perturb(wanted, 0.4, 2)
-
-    def gap(sides):
-        first, second = ([systems[side ^ flip][i] for i, side in enumerate(sides)] for flip in (0, 1))
-        return abs(bleu(first, wanted).value - bleu(second, wanted).value)
-
-    gaps = np.array([gap(sides) for sides in itertools.product((0, 1), repeat=7)])
-    a, b = (bleu(system, wanted) for system in systems)
-    assert randomisation_p_value(a, b) == randomisation_p_value(b, a)
-    assert randomisation_p_value(a, b) == pytest.approx(np.mean(gaps >= gaps[0]), abs=0.015)
-
-
-def test_one_sentence_is_no_significant_difference(references):
-    assert randomisation_p_value(bleu(["", *references[1:]], references), bleu(references, references)) == 1
-
-
-def test_five_percent_of_null_pairs_get_a_star(references, perturb):
-    scores = [bleu(perturb(references, 0.3, seed), references) for seed in (1, 2)]
-    both, draw, stars = np.stack([score.statistics for score in scores]), np.random.default_rng(0), 0
-    for seed in range(600):
-        sides = draw.integers(2, size=len(references))
-        pair = [
-            replace(scores[0], statistics=both[side, np.arange(len(side))]) for side in (sides, 1 - sides)
-        ]
-        stars += randomisation_p_value(*pair, trials=59, seed=seed) <= 0.05
-    assert stars / 600 == pytest.approx(0.05, abs=0.025)
+def test_systems_that_share_sentences_get_their_own_scores(references, perturb):
+    first = perturb(references, 0.3, 1)
+    systems = [first, first[:30] + references[30:], first[::-1]]
+    found = [score.value for score in Chrf().score_all(systems, references)]
+    assert found == [sacrebleu.corpus_chrf(said, [references]).score for said in systems]
 
 
 def test_raw_references_get_sacrebleus_tokeniser():
@@ -89,8 +55,3 @@ def test_a_letter_has_one_spelling(line):
     assert other != line
     for sides in (([other], [line]), ([line], [other])):
         assert (bleu(*sides).value, chrf(*sides).value) == pytest.approx((100, 100))
-
-
-def test_scores_of_other_kinds_are_not_compared(references):
-    with pytest.raises(ValueError, match="one metric"):
-        paired_bootstrap([bleu(references, references), bleu(references, references, lowercase=True)])

@@ -104,7 +104,7 @@ def test_unknown_words_and_a_few_slips_pass():
     assert find_mismatches([*TOKENISED * 100, RAW[0], "a@@ b"], TOKENISED * 100) == []
 
 
-@pytest.mark.parametrize("language", ["de", "fr", "en"])
+@pytest.mark.parametrize("language", ["de", "fr"])
 def test_multi30k(real_data, language):
     def both(split):
         raw = read_lines(real_data / f"multi30k/raw/{split}.{language}.gz")

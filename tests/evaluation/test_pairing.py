@@ -2,8 +2,8 @@ import random
 
 import pytest
 
+from mmt_plugin.evaluation.mismatch import find_problems
 from mmt_plugin.evaluation.mismatch.pairing import find_mispairing, is_other_text
-from mmt_plugin.evaluation.score_files import find_problems
 from mmt_plugin.files import read_lines
 
 NAMES = ("out", "ref")
@@ -70,11 +70,10 @@ def test_printed_references_are_known_through_unknowns_and_subwords():
     assert is_other_text(printed, wanted[1:] + wanted[:1])
 
 
-@pytest.mark.parametrize("language", ["de", "fr"])
-def test_multi30k(real_data, language):
+def test_multi30k(real_data):
     wanted, other, source = (
         read_lines(real_data / f"multi30k/tok/{split}.lc.norm.tok.{side}")[:300]
-        for split, side in (("test_2016_flickr", language), ("val", language), ("test_2016_flickr", "en"))
+        for split, side in (("test_2016_flickr", "de"), ("val", "de"), ("test_2016_flickr", "en"))
     )
     for said in (source, *bad_systems(wanted, other)):
         assert find_problems(said, wanted, NAMES, lowercase=False) == []

@@ -22,7 +22,7 @@ def test_score_warns_and_still_counts_every_sentence(mmt, write, references, per
     sound = perturb(references, 0.2, 1)
     looping = [words(200) if place in (6, 20) else line for place, line in enumerate(sound)]
     files = write("sound", sound), write("looping", looping), "--reference", write("ref", references)
-    result = mmt("score", *files, "--no-meteor", "--json")
+    result = mmt("score", *files, "--no-meteor", "--json", "--trials", 1, "--resamples", 1)
 
     def bleu(places):
         said, wanted = ([lines[place] for place in places] for lines in (looping, references))

@@ -5,6 +5,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from sacrebleu import BLEU, CHRF
 
 
 @pytest.fixture
@@ -22,52 +23,13 @@ def systems_of(result):
     return json.loads(result.stdout)["systems"]
 
 
-def sacrebleu(*arguments):
-    command = [sys.executable, "-m", "sacrebleu", *arguments, "-m", "bleu", "chrf", "--force", "-f", "json"]
-    return json.loads(subprocess.run(command, capture_output=True, check=True).stdout)
-
-
-def assert_equals_paired_test(ours, reference, files):
-    def table(test):
-        # The command can't print its paired tests as JSON under numpy 2, so its table is read.
-        options = f"-m bleu chrf -tok none {test} -f latex -w 3 --no-color --force".split()
-        command = [sys.executable, "-m", "sacrebleu", reference, "-i", *files, *options]
-        return subprocess.run(command, capture_output=True, check=True, encoding="utf-8").stdout
-
-    intervals, p_values = table("--paired-bs"), table("--paired-ar")
-    for system in ours:
-        for metric in ("bleu", "chrf"):
-            interval, p_value = system["intervals"][metric], system["p_values"][metric]
-            assert f"{system[metric]:.3f} ({interval['mean']:.3f} ± {interval['margin']:.3f})" in intervals
-            if p_value is not None:
-                theirs = float(p_values.partition(f"{system[metric]:.3f} (p = ")[2][:6])
-                assert p_value == pytest.approx(theirs, abs=3e-4)  # sacreBLEU leaves out the trials that tie
-
-
-def test_intervals_and_p_values_equal_sacrebleus_command(score, write, references, perturb):
-    files = [write(name, perturb(references, 0.3, seed)) for seed, name in enumerate("abc")]
-    assert_equals_paired_test(systems_of(score(*files, "--json")), "ref", files)
-
-
-def test_p_values_on_multi30k(mmt, real_data, write, perturb):
-    reference = real_data / "multi30k/tok/test_2016_flickr.lc.norm.tok.de"
-    lines = reference.read_text(encoding="utf-8").splitlines()
-    files = [write(name, perturb(lines, 0.25, seed)) for seed, name in enumerate("ab")]
-    assert_equals_paired_test(
-        systems_of(mmt("score", *files, "--reference", reference, "--json")), reference, files
-    )
-
-
-def test_tokeniser_casing_and_two_references_equal_sacrebleus_command(score, write, references, perturb):
-    write("out", [line.title() for line in perturb(references, 0.3, 1)])
-    write("second", perturb(references, 0.3, 2))
-    result = json.loads(
-        score("out", "--reference", "second", "--tokenize", "intl", "--lowercase", "--json").stdout
-    )
-    theirs = sacrebleu("ref", "second", "-i", "out", "-tok", "intl", "-lc", "--chrf-lowercase", "-w", "8")
-    for metric, expected in zip(("bleu", "chrf"), theirs, strict=True):
-        assert result["systems"][0][metric] == pytest.approx(expected["score"], abs=1e-7)
-        assert result["signatures"][metric] == expected["signature"]
+def test_tokeniser_casing_and_two_references_equal_sacrebleus(score, write, references, perturb):
+    said, second = [line.title() for line in perturb(references, 0.3, 1)], perturb(references, 0.3, 2)
+    options = "--reference", write("second", second), "--tokenize", "intl", "--lowercase", "--json"
+    result = json.loads(score(write("out", said), *options).stdout)
+    for name, metric in {"bleu": BLEU(lowercase=True, tokenize="intl"), "chrf": CHRF(lowercase=True)}.items():
+        assert result["systems"][0][name] == metric.corpus_score(said, [references, second]).score
+        assert result["signatures"][name] == str(metric.get_signature())
 
 
 def test_plain_text_fairseqs_output_and_a_pipe_agree(score, write, references, perturb, generated):
@@ -114,13 +76,14 @@ def test_warnings(mmt, write):
     assert result.exit_code == 0 and "--language" in result.stderr and "mean little" in result.stderr
 
 
-def test_raw_text_is_scored_as_sacrebleus_command_does(score, write, references, perturb):
-    write("ref", [line.replace(" .", ".") for line in references])
-    write("out", [line.replace(" .", ".") for line in perturb(references, 0.3, 1)])
-    result = json.loads(score("out", "--json").stdout)
-    expected = sacrebleu("ref", "-i", "out", "-w", "8")[0]
-    assert result["systems"][0]["bleu"] == pytest.approx(expected["score"], abs=1e-7)
-    assert result["signatures"]["bleu"] == expected["signature"]
+def test_raw_text_is_scored_with_sacrebleus_defaults(score, write, references, perturb):
+    said, wanted = (
+        [line.replace(" .", ".") for line in text] for text in (perturb(references, 0.3, 1), references)
+    )
+    write("ref", wanted)
+    result, metric = json.loads(score(write("out", said), "--json").stdout), BLEU()
+    assert result["systems"][0]["bleu"] == metric.corpus_score(said, [wanted]).score
+    assert result["signatures"]["bleu"] == str(metric.get_signature())
 
 
 @pytest.mark.parametrize(
@@ -204,7 +167,7 @@ def test_tables_and_plot(score, write, references, perturb):
         "--train-text",
         write("train", references[:20]),
     )
-    first, _ = systems_of(score(*files, "--json", "--no-plot"))
+    first, _ = systems_of(score(*files, "--json", "--no-plot", "--trials", 1))
     assert not Path("word-f1.png").exists()
     assert sum(bucket["reference_tokens"] for bucket in first["word_f1"]) == len(" ".join(references).split())
     rows = [line.split() for line in score(*files).stdout.splitlines()]

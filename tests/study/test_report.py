@@ -12,9 +12,11 @@ from importlib import metadata
 import pytest
 
 from mmt_plugin.evaluation.hypotheses import read_hypotheses
-from mmt_plugin.evaluation.meteor import MeteorMissing, find_java
+from mmt_plugin.evaluation.meteor.program import MeteorMissing, find_java
 from mmt_plugin.evaluation.metrics import chrf
-from mmt_plugin.study.report.results import read_results
+from mmt_plugin.study.report.formats import as_latex, as_markdown
+from mmt_plugin.study.report.results import Results, read_results
+from mmt_plugin.study.report.tables import PrintedTable
 from mmt_plugin.study.report.writing import write_report
 from mmt_plugin.study.run import machine, run_study
 from mmt_plugin.study.run.execution import try_lock
@@ -59,6 +61,10 @@ def copy(unfinished, tmp_path):
     return shutil.copytree(unfinished, tmp_path / "out")
 
 
+def unpadded(markdown):
+    return re.sub(" +", " ", markdown)
+
+
 def bleu_rows(rows):
     return {
         (row["architecture"], row["embedding"]): row for row in rows if row["metric"] in ("bleu", None, "")
@@ -82,9 +88,8 @@ def test_means_deviations_and_gains(unfinished, report):
     assert (row["mean"], row["deviation"]) == pytest.approx((statistics.mean(abtt), statistics.stdev(abtt)))
     assert row["gain"] == pytest.approx(statistics.mean(abtt) - statistics.mean(random))
     assert row["low"] < row["mean"] < row["high"]
-    assert (
-        f"| mine abtt | 2 | {row['mean']:.2f} ± {row['deviation']:.2f} | +{row['gain']:.2f}"
-        in report.markdown
+    assert f"| mine abtt | 2 | {row['mean']:.2f} ± {row['deviation']:.2f} | +{row['gain']:.2f}" in unpadded(
+        report.markdown
     )
     assert rows["nmt_gru", "random"]["gain"] is None
 
@@ -97,7 +102,7 @@ def test_it_says_what_each_p_value_covers_and_what_is_unfinished(report):
     assert rows["nmt_gru", "mine abtt"]["p_covers"] == "seeds and sentences"
     assert rows["nmt_gru", "mine lc"]["p_covers"] == "sentences"
     assert rows["vagnet_gru", "mine abtt"]["mean"] is None
-    assert re.search(r"mine lc \| 1 of 2 .*†", report.markdown)
+    assert re.search(r"mine lc \| 1 of 2 .*†", unpadded(report.markdown))
     assert "does not cover the variation between seeds" in report.markdown
     assert "two-sided p" in report.markdown
     assert "6 of 8 cells are finished; 1 failed, 1 waiting" in report.markdown
@@ -121,6 +126,9 @@ def test_the_page_stands_alone_and_keeps_text_as_text(unfinished, report):
     page = (unfinished / "report/report.html").read_text()
     assert "<script" not in page and MARKUP not in page and html.escape(MARKUP) in page
     assert "The model &lt;does&gt; use the picture." in page
+    starred = re.findall(r'<td class="figure( \w+)?">([+−])[\d.]+\*<', page)
+    assert starred and set(starred) <= {(" better", "+"), (" worse", "−")}
+    assert len(starred) == page.count("figure better") + page.count("figure worse")
     assert all(link.startswith(("#", "data:")) for link in re.findall(r'(?:src|href)="([^"]*)', page))
     plots = [base64.b64decode(image).decode() for image in re.findall(r'base64,([^"]*)', page)]
     assert ["Validation BLEU" in plot for plot in plots] == [True, True, False, False]
@@ -147,43 +155,47 @@ def test_names_stay_text_in_markdown_and_latex(unfinished, report):
     assert r"5\% \$x\_1\$ \textbar{} \textbackslash{}input\{a\} \& *b*" in latex
     columns = {line.count(" & ") + 1 for line in latex.splitlines() if line.endswith(r"\\")}
     assert latex.isascii() and columns == {9, 10}
+    assert latex.count(r"\midrule") == 3  # above each architecture, and above the one probe
+
+
+def test_cells_stay_text_in_markdown_and_latex():
+    results = Results("study", [], [])
+    tables = [PrintedTable("title", ["name", "mask", "p"], [["1e3", r"words:a|b_$&\x<i>", "0.50"]], [])]
+    assert r"| 1e3 | words:a\|b\_\$\&\\x\<i> | 0.50 |" in unpadded(as_markdown(results, tables))
+    escaped = r"words:a\textbar{}b\_\$\&\textbackslash{}x\ensuremath{<}i\ensuremath{>}"
+    assert f"1e3 & {escaped} & 0.50" in unpadded(as_latex(results, tables))
 
 
 def test_probes_get_a_table(report):
     row = (
         "| en-de.vagnet_gru.random.seed-1 | test | none | 30.50 | 20.25 | 10.00 | 0.020 | 75.0 | 25.0 | yes |"
     )
-    assert row in report.markdown
+    assert row in unpadded(report.markdown)
 
 
-def test_a_study_without_any_scores_shows_its_curves(copy):
+def test_a_study_without_any_scores_shows_its_curves_and_best_epochs(copy):
     for record in copy.glob("cells/*/test.*.record.json"):
         record.unlink()
+    cases = {
+        "random.seed-1": ("bleu", [20.0, 32.21, 32.21, 31.0], ["4", "3", "32.21"]),  # the last of equals
+        "random.seed-2": ("loss", [20.0, 30.0, 32.21, 31.0], ["4", "2", "30.00"]),
+        "mine.abtt.seed-1": ("loss", [None] * 4, ["4", "2", ""]),
+    }
+    for cell, (metric, bleu, _) in cases.items():
+        validations = [
+            {"epoch": epoch, "loss": loss, "bleu": score}
+            for epoch, loss, score in zip([1, 2, 3, 4], [5.0, 2.0, 3.0, 4.0], bleu, strict=True)
+        ]
+        history = {"format_version": 1, "metric": metric, "validations": validations}
+        file_of(copy, f"nmt_gru.{cell}", "history.json").write_text(json.dumps(history))
     with try_lock(file_of(copy, "nmt_gru.random.seed-1", "train.lock")):
         report = write_report(copy)
     assert "0 of 8 cells are finished; 1 running, 5 interrupted, 1 failed, 1 waiting" in report.markdown
-    assert report.files[-1].read_text().count("<img") == 2
-
-
-@pytest.mark.parametrize(
-    ("metric", "bleu", "shown"),
-    [
-        ("bleu", [20.0, 32.21, 32.21, 31.0], ["4", "3", "32.21"]),
-        ("loss", [20.0, 30.0, 32.21, 31.0], ["4", "2", "30.00"]),
-        ("loss", [None] * 4, ["4", "2", ""]),
-    ],
-    ids=["the last of equals", "chosen by the loss", "without BLEU"],
-)
-def test_the_best_epoch_is_that_of_the_best_checkpoint(copy, metric, bleu, shown):
-    validations = [
-        {"epoch": epoch, "loss": loss, "bleu": score}
-        for epoch, loss, score in zip([1, 2, 3, 4], [5.0, 2.0, 3.0, 4.0], bleu, strict=True)
-    ]
-    history = file_of(copy, "nmt_gru.random.seed-1", "history.json")
-    history.write_text(json.dumps({"format_version": 1, "metric": metric, "validations": validations}))
-    page = write_report(copy).files[-1].read_text()
-    row = page.split(f"{history.parent.name}</code>")[-1].split("</tr>")[0]
-    assert re.findall('<td class="figure">(.*)</td>', row) == shown
+    page = report.files[-1].read_text()
+    assert page.count("<img") == 2
+    for cell, (_, _, shown) in cases.items():
+        row = re.search(rf"<code>cells/en-de.nmt_gru.{cell}.*?</tr>", page, re.DOTALL)[0]
+        assert re.findall('<td class="figure">(.*)</td>', row) == shown
 
 
 def test_systems_with_runaway_translations_are_named(copy, mmt, report):

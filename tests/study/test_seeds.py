@@ -10,7 +10,7 @@ from mmt_plugin.study.report import seeds
 def mean_score(values):
     """A metric that is the mean of the sentences' values, for which the variances are known."""
     statistics = np.stack([values, np.ones_like(values)], axis=1)
-    return Score("mean", float(np.mean(values)), "", statistics, lambda totals: float(totals[0] / totals[1]))
+    return Score("mean", "", statistics, lambda totals: float(totals[0] / totals[1]))
 
 
 def test_with_no_variation_between_sentences_it_is_welchs_test():

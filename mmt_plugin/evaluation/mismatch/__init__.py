@@ -3,17 +3,21 @@
 Each test looks at how text is written and not at what it says, so a bad system passes them all.
 """
 
+import logging
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import regex
 
+from mmt_plugin.errors import InputError
 from mmt_plugin.evaluation.metrics import composed
 from mmt_plugin.evaluation.mismatch.garbling import find_garbling
-from mmt_plugin.evaluation.mismatch.pairing import SPECIAL_TOKEN, words_of
+from mmt_plugin.evaluation.mismatch.pairing import SPECIAL_TOKEN, find_mispairing, words_of
 from mmt_plugin.evaluation.spacing import UNSPACED_LETTER, count_gaps, is_tokenised, written_without_spaces
 from mmt_plugin.text.subwords import STARTS
+
+logger = logging.getLogger(__name__)
 
 _BPE_MARK = re.compile(r"[^\s@]@@(?:\s|$)")
 _ESCAPE = re.compile(r"&(?:apos|quot|amp|lt|gt|#91|#93|#124);")
@@ -39,24 +43,24 @@ class _Habit:
     shows_opposite: Callable[[str], object]
     share: float
     difference: str
-    cure: str
+    fix: str
 
 
-_CASE_CURE = "Use files that are cased alike, or give --lowercase."
+_CASE_FIX = "Use files that are cased alike, or give --lowercase."
 _CASING = (
     _Habit(
         lambda line: line != line.lower(),
         str.islower,
         0.5,
         "{one} has capital letters and {other} is in lower case",
-        _CASE_CURE,
+        _CASE_FIX,
     ),
     _Habit(
         lambda line: line[:1].isupper(),
         lambda line: line[:1].islower(),
         0.5,
         "{one} starts its sentences with a capital and {other} does not",
-        _CASE_CURE,
+        _CASE_FIX,
     ),
 )
 _SPELLING = (
@@ -97,7 +101,7 @@ def find_mismatches(
     names: tuple[str, str] = ("the translation", "the reference"),
     lowercase: bool = False,
 ) -> list[str]:
-    """A sentence, with its cure, for each plain difference in how two texts are written.
+    """A sentence, with its fix, for each plain difference in how two texts are written.
 
     The two texts need not be parallel. Casing is not compared if both are to be lower-cased.
     """
@@ -114,6 +118,24 @@ def find_mismatches(
     if not lowercase and len(said & wanted) >= 0.2 * len(wanted):
         found += _differences(_CASING, sides, names)[:1]
     return found + _punctuation(sides, names) + _differences(_SPELLING, sides, names)
+
+
+def find_problems(
+    hypotheses: Sequence[str], references: Sequence[str], names: tuple[str, str], lowercase: bool
+) -> list[str]:
+    """Why a score of these parallel texts would mislead, if it would."""
+    mismatches = find_mismatches(hypotheses, references, names, lowercase)
+    return mismatches or find_mispairing(hypotheses, references, names)
+
+
+def refuse(problems: Sequence[str], force: bool) -> None:
+    """Raise InputError with the problems that there are, or with `force` only log them."""
+    distinct = list(dict.fromkeys(problems))
+    if distinct and not force:
+        advice = "Such scores would mislead. --force gives them all the same."
+        raise InputError("\n".join([*distinct, advice]))
+    for problem in distinct:
+        logger.warning("%s", problem)
 
 
 def _extra_columns(sides: Sequence[Sequence[str]], names: tuple[str, str]) -> list[str]:
@@ -164,7 +186,7 @@ def _subword_marks(sides: Sequence[Sequence[str]], names: tuple[str, str]) -> li
         # With many merges few lines have a mark, but a real text may hold a stray one too.
         if marked and len(marked) >= 0.005 * len(lines):
             found.append(
-                f"{name} has subword marks, @@ or {STARTS} (sentence {marked[0]}). "
+                f"{name} has subword markers, @@ or {STARTS} (sentence {marked[0]}). "
                 "Give --remove-bpe, with no value."
             )
     return found
@@ -179,7 +201,7 @@ def _differences(
         for one, other in ((0, 1), (1, 0)):
             if (ways[one][0], ways[other][0]) == ("habit", "opposite"):
                 shown = f"{names[one]} (see sentence {ways[one][1]})"
-                found.append(f"{habit.difference.format(one=shown, other=names[other])}. {habit.cure}")
+                found.append(f"{habit.difference.format(one=shown, other=names[other])}. {habit.fix}")
     return found
 
 

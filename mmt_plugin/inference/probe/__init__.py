@@ -11,28 +11,26 @@ import torch
 
 from mmt_plugin.checkpoint.reading import Checkpoint
 from mmt_plugin.data.dataset import MultimodalDataset
-from mmt_plugin.data.pictures import Indices, StoredPictures, rearranged
+from mmt_plugin.data.pictures import StoredPictures
 from mmt_plugin.data.splits import data_folders
 from mmt_plugin.errors import InputError
-from mmt_plugin.evaluation.comparison import score_systems
+from mmt_plugin.evaluation.comparison import Scorer
 from mmt_plugin.evaluation.meteor import Meteor
-from mmt_plugin.evaluation.metrics import Score, default_tokenizer, tokenize_lines
-from mmt_plugin.evaluation.score_files import find_problems, refuse
+from mmt_plugin.evaluation.metrics import default_tokenizer, tokenize_lines
+from mmt_plugin.evaluation.mismatch import find_problems, refuse
+from mmt_plugin.evaluation.significance import randomisation_p_value
 from mmt_plugin.files import PathLike
 from mmt_plugin.inference.decoding import LoadedModel, check_search
-from mmt_plugin.inference.probe.findings import WHOLE_SOURCE, Condition, Findings, Outcome
+from mmt_plugin.inference.probe.findings import WHOLE_SOURCE, Condition, Findings, compare_runs
+from mmt_plugin.inference.probe.masks import choose_maskings
 from mmt_plugin.inference.probe.references import read_references
 from mmt_plugin.inference.probe.retrieval import retrieve
-from mmt_plugin.inference.probe.shuffling import derange, distinct_pictures, permutation_p_value
+from mmt_plugin.inference.probe.shuffling import choices_of_pictures, distinct_pictures
 from mmt_plugin.progress import progress
-from mmt_plugin.text.colors import COLORS
-from mmt_plugin.text.languages import base_language
-from mmt_plugin.text.masking import Masking
 
 logger = logging.getLogger(__name__)
 
 MAX_SHUFFLES, MAX_TRIALS = 1000, 1_000_000
-FALLBACK_MASK = "after:4"
 
 
 def probe(
@@ -78,11 +76,11 @@ def probe(
     references = read_references(model, dataset, split, reference, lowercase, force)
     tokenize = tokenize or default_tokenizer(references, model.record.target_language)
     tokenize_lines([], tokenize)  # a missing tokeniser is reported before anything is translated
-    maskings = _maskings(model, dataset, [masks] if isinstance(masks, str) else masks)
+    maskings = choose_maskings(model, dataset, [masks] if isinstance(masks, str) else masks)
     program = Meteor.load(model.record.target_language, meteor_jar) if meteor or meteor_jar else None
 
     retrieval, groups = None, np.arange(len(dataset))
-    choices: list[StoredPictures | None] = [None]  # right, each shuffle, none
+    choices: Sequence[StoredPictures | None] = [None]  # right, each shuffle, none
     if stored:
         pictures = distinct_pictures(stored)
         if len(np.unique(pictures[pictures >= 0])) < 2:
@@ -94,25 +92,23 @@ def probe(
             dataset.masking = model.record.masking
             retrieval = retrieve(model, dataset, stored, pictures)
         if model.network.translates_with_picture:
-            wrong = [derange(pictures, np.random.default_rng([seed, run])) for run in range(shuffles)]
-            choices = [stored, *(rearranged(stored, p) for p in (*wrong, np.full_like(pictures, -1)))]
+            choices = choices_of_pictures(stored, pictures, shuffles, seed)
             groups = np.where(pictures < 0, -1, stored.identities(stored.pictures))
 
-    score = functools.partial(
-        score_systems, references=[references], tokenize=tokenize, lowercase=lowercase, meteor=program
-    )
-    judge = _Judge(score, groups, trials, seed)
+    scorer = Scorer([references], tokenize, lowercase, program)
+    test = functools.partial(randomisation_p_value, trials=trials, seed=seed, groups=groups)
     conditions: list[Condition] = []
     with progress("Translating", len(maskings) * len(choices) * len(dataset)) as advance:
         for masking, hidden in maskings.items():
-            runs = [
-                _translate(model, dataset, masking, choice, beam, max_length, advance) for choice in choices
-            ]
+            runs = []
+            for choice in choices:
+                dataset.masking, dataset.pictures = masking, choice
+                runs.append(_translate(model, dataset, beam, max_length, advance))
             if reference is not None and dataset.tgt is None and not conditions:
                 names = "the model's output", str(reference)
                 refuse(find_problems(runs[0], references, names, lowercase), force)
-            # Where the model can't see the picture, its one run stands for every choice of pictures.
-            outcomes = judge.compare(runs[0], runs[1:-1] or runs, runs[-1])
+            scores = scorer.scores(runs)
+            outcomes = compare_runs(runs, scores, test)
             conditions.append(Condition(masking.spec if masking else WHOLE_SOURCE, hidden, *outcomes))
     return Findings(
         architecture=model.architecture,
@@ -122,7 +118,7 @@ def probe(
         translates_with_picture=model.network.translates_with_picture,
         conditions=conditions,
         retrieval=retrieval,
-        signatures=judge.signatures,
+        signatures={metric: score.signature for metric, score in scores[0].items()},
         settings={
             "beam": beam,
             "max_length": max_length,
@@ -162,87 +158,15 @@ def _load_split(
     return dataset
 
 
-def _maskings(
-    model: LoadedModel, dataset: MultimodalDataset, specs: Sequence[str]
-) -> dict[Masking | None, float]:
-    """Each masking to probe, that of training first, with the percentage of tokens that it hides."""
-    language, trained = model.record.source_language, model.record.masking
-    sentences = [
-        [dataset.src_dict[token] for token in dataset.src[line][:-1].tolist()] for line in range(len(dataset))
-    ]
-
-    def share(masking: Masking | None) -> float:
-        hidden = sum(sum(masking.hidden(tokens)) for tokens in sentences) if masking else 0
-        return 100 * hidden / max(1, sum(map(len, sentences)))
-
-    chosen = {trained: share(trained)}
-    defaults = (
-        [WHOLE_SOURCE] if trained else ["colors"] * (base_language(language) in COLORS) + [FALLBACK_MASK]
-    )
-    for spec in specs or defaults:
-        masking = None if spec == WHOLE_SOURCE else Masking.parse(spec, language)
-        hidden = share(masking)
-        if hidden or masking is None:
-            chosen.setdefault(masking, hidden)
-            if not specs:
-                break
-        elif specs:
-            logger.warning(f"--mask-source {spec} hides no word of this split, and is left out.")
-    return chosen
-
-
 def _translate(
     model: LoadedModel,
     dataset: MultimodalDataset,
-    masking: Masking | None,
-    pictures: StoredPictures | None,
     beam: int,
     max_length: int | None,
     advance: Callable[[float], None],
 ) -> list[str]:
-    dataset.masking, dataset.pictures = masking, pictures
     translations = [""] * len(dataset)
     for found in model.decode(dataset, beam, max_length):
         translations[found.line] = model.as_words(model.target_tokens(found.tokens))
         advance(1)
     return translations
-
-
-class _Judge:
-    """Scores translations, and tests them against those with the right pictures."""
-
-    def __init__(
-        self,
-        score: Callable[[Sequence[Sequence[str]]], dict[str, list[Score]]],
-        groups: Indices,
-        trials: int,
-        seed: int,
-    ) -> None:
-        self.score, self.test = score, (groups, trials, seed)
-        self.signatures: dict[str, str] = {}
-
-    def compare(self, right: list[str], shuffled: list[list[str]], none: list[str]) -> list[Outcome]:
-        """The outcomes with the right pictures, with shuffled ones and with none."""
-        scores = self._scores([right, *shuffled, none])
-        baseline = scores[tuple(right)]
-        self.signatures = {metric: score.signature for metric, score in baseline.items()}
-
-        def outcome(runs: list[list[str]], tested: bool) -> Outcome:
-            found = [scores[tuple(run)] for run in runs]
-            changed = 100 * np.mean([a != b for run in runs for a, b in zip(run, right, strict=True)])
-            p_values = {
-                metric: permutation_p_value(score, [run[metric] for run in found], *self.test)
-                for metric, score in baseline.items()
-                if tested
-            }
-            values = [{metric: score.value for metric, score in run.items()} for run in found]
-            return Outcome(values, float(changed), p_values, runs)
-
-        return [outcome([right], False), outcome(shuffled, True), outcome([none], True)]
-
-    def _scores(self, runs: list[list[str]]) -> dict[tuple[str, ...], dict[str, Score]]:
-        distinct = list(dict.fromkeys(map(tuple, runs)))
-        scores = self.score(distinct)
-        return {
-            run: {metric: scores[metric][index] for metric in scores} for index, run in enumerate(distinct)
-        }

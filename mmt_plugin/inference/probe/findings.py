@@ -1,10 +1,12 @@
 """What a probe found, and the one sentence that says it."""
 
 import math
+import statistics
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from mmt_plugin.evaluation.metrics import METRIC_TITLES
+from mmt_plugin.evaluation.metrics import METRIC_TITLES, Score, by_metric
 from mmt_plugin.evaluation.significance import SIGNIFICANCE_LEVEL
 from mmt_plugin.inference.probe.retrieval import Retrieval
 
@@ -37,11 +39,30 @@ class Outcome:
 
     def as_dict(self) -> dict[str, Any]:
         return {
-            **{metric: self.scores.get(metric) for metric in METRIC_TITLES},
+            **by_metric(self.scores),
             "changed": self.changed,
-            "p_values": {metric: self.p_values.get(metric) for metric in METRIC_TITLES},
+            "p_values": by_metric(self.p_values),
             "runs": self.runs,
         }
+
+
+def compare_runs(
+    runs: list[list[str]], scores: Sequence[Mapping[str, Score]], test: Callable[[Score, list[Score]], float]
+) -> tuple[Outcome, Outcome, Outcome]:
+    """The outcomes with the right pictures (the first run), with shuffled ones and with none (the last).
+
+    The only run of a model that can't see the picture stands for all three. `test` gives a p-value.
+    """
+
+    def outcome(places: Sequence[int], tested: bool = True) -> Outcome:
+        texts, found = [runs[place] for place in places], [scores[place] for place in places]
+        changed = statistics.fmean(a != b for text in texts for a, b in zip(text, runs[0], strict=True))
+        p_values = {m: test(right, [run[m] for run in found]) for m, right in scores[0].items() if tested}
+        values = [{metric: score.value for metric, score in run.items()} for run in found]
+        return Outcome(values, 100 * changed, p_values, texts)
+
+    last = len(runs) - 1
+    return outcome([0], tested=False), outcome(range(1, last) or [0]), outcome([last])
 
 
 @dataclass(frozen=True)
@@ -136,7 +157,7 @@ class Findings:
             "translates_with_picture": self.translates_with_picture,
             "conditions": [condition.as_dict() for condition in self.conditions],
             "retrieval": self.retrieval.as_dict() if self.retrieval else None,
-            "signatures": {metric: self.signatures.get(metric) for metric in METRIC_TITLES},
+            "signatures": by_metric(self.signatures),
             "settings": self.settings,
             "uses_picture": self.uses_picture,
             "verdict": self.verdict,

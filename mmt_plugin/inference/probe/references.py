@@ -5,9 +5,8 @@ import logging
 from mmt_plugin.data.dataset import MultimodalDataset
 from mmt_plugin.errors import InputError
 from mmt_plugin.evaluation.hypotheses import remove_subword_marks
-from mmt_plugin.evaluation.mismatch import find_mismatches
+from mmt_plugin.evaluation.mismatch import find_mismatches, refuse
 from mmt_plugin.evaluation.mismatch.pairing import find_other_text
-from mmt_plugin.evaluation.score_files import refuse
 from mmt_plugin.files import PathLike, read_lines
 from mmt_plugin.inference.decoding import LoadedModel
 

@@ -1,12 +1,10 @@
-"""Giving lines other pictures than their own (Elliott 2018), and testing whether that changes a score."""
+"""Giving lines other pictures than their own (Elliott 2018)."""
 
 import hashlib
-from collections.abc import Sequence
 
 import numpy as np
 
-from mmt_plugin.data.pictures import Indices, StoredPictures
-from mmt_plugin.evaluation.metrics import Score
+from mmt_plugin.data.pictures import Indices, StoredPictures, rearranged
 
 
 def distinct_pictures(stored: StoredPictures) -> Indices:
@@ -36,31 +34,9 @@ def derange(pictures: Indices, random: np.random.Generator) -> Indices:
     return swapped
 
 
-def permutation_p_value(
-    right: Score, others: Sequence[Score], groups: Indices, trials: int, seed: int
-) -> float:
-    """How often chance puts one system as far from the others' mean as `right` is, in either direction.
-
-    If it does not matter which picture a sentence gets, its translations are interchangeable. So each trial
-    deals them out among the systems anew. With one other system this is paired approximate randomisation.
-    groups: a number for each sentence. Those that share one, a picture's captions, move together.
-    """
-    by_sentence = np.stack([score.statistics for score in (right, *others)], axis=1)  # N x systems x counts
-    numbers = np.unique(groups, return_inverse=True)[1]
-    by_group = np.zeros((numbers.max() + 1, *by_sentence.shape[1:]), dtype=np.int64)
-    np.add.at(by_group, numbers, by_sentence)
-    varies = (by_group != by_group[:, :1]).any(axis=(1, 2))
-    if not varies.any():
-        return 1.0
-    fixed, moving = by_group[~varies].sum(0), by_group[varies]
-    systems, rows = np.arange(by_group.shape[1]), np.arange(len(moving))[:, None]
-
-    def distance(turns: Indices) -> float:
-        totals = fixed + moving[rows, (turns[:, None] + systems) % len(systems)].sum(0)
-        first, *rest = map(right.from_totals, totals)
-        return abs(first - sum(rest) / len(rest))
-
-    random = np.random.default_rng(seed)
-    observed = distance(np.zeros(len(moving), dtype=np.int64)) - 1e-9  # a tie must not be lost to rounding
-    as_far = sum(distance(random.integers(len(systems), size=len(moving))) >= observed for _ in range(trials))
-    return (as_far + 1) / (trials + 1)
+def choices_of_pictures(
+    stored: StoredPictures, pictures: Indices, shuffles: int, seed: int
+) -> list[StoredPictures]:
+    """The right pictures, each shuffle of them, and none. pictures: from `distinct_pictures`."""
+    wrong = [derange(pictures, np.random.default_rng([seed, run])) for run in range(shuffles)]
+    return [stored, *(rearranged(stored, choice) for choice in (*wrong, np.full_like(pictures, -1)))]

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from mmt_plugin.evaluation.meteor import MeteorMissing, find_jar, find_java
+from mmt_plugin.evaluation.meteor.program import MeteorMissing, find_jar, find_java
 from mmt_plugin.study.architectures import PACKAGE
 from mmt_plugin.study.plan import flags
 from mmt_plugin.study.plan.grid import Cell, Flags, Study

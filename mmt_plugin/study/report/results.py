@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from mmt_plugin.errors import InputError
+from mmt_plugin.evaluation.comparison import Scorer
 from mmt_plugin.evaluation.hypotheses import read_hypotheses, remove_subword_marks
 from mmt_plugin.evaluation.metrics import METRIC_TITLES
 from mmt_plugin.files import iter_lines
@@ -63,15 +64,13 @@ class TestSet:
     sources: list[str]
     references: list[str]
     training_target: Path
-    tokenize: str
+    remove_bpe: str | None
+    scorer: Scorer
 
 
 @dataclass(frozen=True)
 class Results:
-    """`scoring` holds the flags that `mmt score` was given."""
-
     name: str
-    scoring: dict[str, Any]
     tests: list[TestSet]
     runs: list[Run]
 
@@ -79,36 +78,36 @@ class Results:
 def read_results(folder: Path) -> Results:
     manifest = read_manifest(folder)
     try:
-        scoring = manifest["scoring"]
         tests: dict[tuple[str, str], TestSet] = {}
         for name in manifest["tests"]:
             for cell in manifest["cells"]:
                 if (name, cell["pair"]) not in tests:
-                    files = cell["tests"][name]
-                    sources, references = (_lines(folder / files[role]) for role in ("source", "reference"))
-                    tests[name, cell["pair"]] = TestSet(
-                        name,
-                        cell["pair"],
-                        sources,
-                        remove_subword_marks(references, "auto" if "remove-bpe" in scoring else None),
-                        folder / cell["training_target"],
-                        files.get("tokenize", scoring.get("tokenize", "none")),
-                    )
-        runs = [_run(folder, cell, tests, scoring) for cell in manifest["cells"]]
-        return Results(manifest["name"], scoring, list(tests.values()), runs)
+                    tests[name, cell["pair"]] = _test_set(folder, cell, name, manifest["scoring"])
+        runs = [_run(folder, cell, tests) for cell in manifest["cells"]]
+        return Results(manifest["name"], list(tests.values()), runs)
     except (KeyError, TypeError, IndexError) as error:
         raise InputError(
             f"{folder / FILE_NAME} is damaged ({error!r}). `mmt study run` writes it anew."
         ) from None
 
 
+def _test_set(folder: Path, cell: dict[str, Any], name: str, scoring: dict[str, Any]) -> TestSet:
+    """`scoring` holds the flags that `mmt score` was given."""
+    files, remove_bpe = cell["tests"][name], scoring.get("remove-bpe")
+    sources, references = (_lines(folder / files[role]) for role in ("source", "reference"))
+    references = remove_subword_marks(references, remove_bpe and "auto")
+    tokenize = files.get("tokenize", scoring.get("tokenize", "none"))
+    scorer = Scorer([references], tokenize, scoring.get("lowercase", False))
+    return TestSet(
+        name, cell["pair"], sources, references, folder / cell["training_target"], remove_bpe, scorer
+    )
+
+
 def _lines(path: Path) -> list[str]:
     return list(iter_lines(path)) if path.exists() else []
 
 
-def _run(
-    folder: Path, cell: dict[str, Any], tests: dict[tuple[str, str], TestSet], scoring: dict[str, Any]
-) -> Run:
+def _run(folder: Path, cell: dict[str, Any], tests: dict[tuple[str, str], TestSet]) -> Run:
     def is_done(step: dict[str, str]) -> bool:
         return (
             read_record(folder / step["record"]).get("status") == "done"
@@ -119,7 +118,7 @@ def _run(
     for name, steps in cell["tests"].items():
         if is_done(steps["decode"]) and is_done(steps["score"]):
             try:
-                scored[name] = _scored(folder, steps, tests[name, cell["pair"]], scoring.get("remove-bpe"))
+                scored[name] = _scored(folder, steps, tests[name, cell["pair"]])
             except InputError as error:
                 damage = str(error)
                 logger.warning("%s is left out: %s", cell["name"], damage)
@@ -133,7 +132,7 @@ def _run(
     return Run(**labels, state=state, note=note, history=history, tests=scored, probes=probes, metric=metric)
 
 
-def _scored(folder: Path, steps: dict[str, Any], test: TestSet, remove_bpe: str | None) -> Scored:
+def _scored(folder: Path, steps: dict[str, Any], test: TestSet) -> Scored:
     if not test.references:
         raise InputError(f"{folder / steps['reference']} is gone. `mmt study run` puts it back.")
     output = folder / steps["score"]["output"]
@@ -143,7 +142,9 @@ def _scored(folder: Path, steps: dict[str, Any], test: TestSet, remove_bpe: str 
     system = printed["systems"][0]
     scores = {metric: system[metric] for metric in METRIC_TITLES if system.get(metric) is not None}
     try:
-        translations = read_hypotheses(folder / steps["decode"]["output"], len(test.references), remove_bpe)
+        translations = read_hypotheses(
+            folder / steps["decode"]["output"], len(test.references), test.remove_bpe
+        )
     except InputError:
         raise InputError(
             f"{folder / steps['decode']['output']} is damaged. `mmt study run` makes it again."

@@ -8,21 +8,19 @@ used in a t-test with Welch and Satterthwaite's degrees of freedom.
 import math
 import statistics
 from collections.abc import Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy import special
 
 from mmt_plugin.evaluation.metrics import Score
-from mmt_plugin.evaluation.significance import paired_bootstrap, randomisation_p_value
+from mmt_plugin.evaluation.significance import Estimate, paired_bootstrap, randomisation_p_value, resampled
 
 SENTENCES, SEEDS_AND_SENTENCES = "sentences", "seeds and sentences"
 _Z_95 = 1.959964
 
 
-@dataclass(frozen=True)
-class Significance:
+class Significance(NamedTuple):
     """A p-value, and the variation that it covers: SENTENCES or SEEDS_AND_SENTENCES."""
 
     p_value: float
@@ -42,7 +40,7 @@ def interval(seeds: Sequence[Score]) -> tuple[float, float]:
 def significance(system: Sequence[Score], baseline: Sequence[Score]) -> Significance:
     """Do the two means differ? The p-value is two-sided. For two single runs it is `mmt score`'s."""
     if len(system) == len(baseline) == 1:
-        return Significance(randomisation_p_value(system[0], baseline[0]), SENTENCES)
+        return Significance(randomisation_p_value(system[0], baseline), SENTENCES)
     error, freedom = _standard_error(_sentence_variance(system, baseline), [system, baseline])
     gain = abs(_mean(system) - _mean(baseline))
     covers = SEEDS_AND_SENTENCES if min(len(system), len(baseline)) > 1 else SENTENCES
@@ -57,19 +55,8 @@ def _mean(seeds: Sequence[Score]) -> float:
 
 def _sentence_variance(added: Sequence[Score], subtracted: Sequence[Score]) -> float:
     """The bootstrap's variance of one mean less another, with the same sentences drawn for every run."""
-    runs = [*added, *subtracted]
     weights = [1 / len(added)] * len(added) + [-1 / len(subtracted) for _ in subtracted]
-
-    def from_totals(totals: NDArray) -> float:
-        parts = totals.reshape(len(runs), -1)
-        return sum(
-            weight * run.from_totals(part) for weight, run, part in zip(weights, runs, parts, strict=True)
-        )
-
-    joined = np.hstack([run.statistics for run in runs])  # sentences x (runs * counts)
-    value = from_totals(joined.sum(axis=0))
-    (estimate,) = paired_bootstrap([Score(runs[0].metric, value, runs[0].signature, joined, from_totals)])
-    return (estimate.margin / _Z_95) ** 2
+    return (Estimate.of(np.dot(weights, resampled([*added, *subtracted]))).margin / _Z_95) ** 2
 
 
 def _standard_error(sentence_variance: float, systems: Sequence[Sequence[Score]]) -> tuple[float, float]:

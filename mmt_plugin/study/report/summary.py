@@ -3,13 +3,12 @@
 import logging
 import statistics
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
 
 from mmt_plugin.errors import InputError
-from mmt_plugin.evaluation.comparison import score_systems
 from mmt_plugin.evaluation.meteor import Meteor
 from mmt_plugin.evaluation.metrics import METRIC_TITLES, Score, composed
+from mmt_plugin.evaluation.significance import SIGNIFICANCE_LEVEL
 from mmt_plugin.files import PathLike
 from mmt_plugin.progress import progress
 from mmt_plugin.settings import suggestion
@@ -22,7 +21,7 @@ logger = logging.getLogger(__name__)
 System = tuple[str, str]  # architecture, embedding
 
 
-@dataclass(frozen=True)
+@dataclass
 class Figures:
     """One metric of one row. With one seed, `low` to `high` (95%) covers only the test sentences."""
 
@@ -33,6 +32,10 @@ class Figures:
     gain: float | None = None
     p_value: float | None = None
     p_covers: str | None = None
+
+    @property
+    def is_significant(self) -> bool:
+        return self.p_value is not None and self.p_value < SIGNIFICANCE_LEVEL
 
 
 @dataclass(frozen=True)
@@ -46,10 +49,14 @@ class Row:
     baseline: System | None
     figures: dict[str, Figures]
 
+    @property
+    def system(self) -> System:
+        return self.architecture, self.embedding
+
 
 @dataclass(frozen=True)
 class Summary:
-    """One test set of one language pair. `sentence_scores` holds, by metric, each run's statistics."""
+    """One test set of one language pair. `sentence_scores` is by a run's name, then by metric."""
 
     test: TestSet
     rows: list[Row]
@@ -87,7 +94,7 @@ def _table(
     scored = {system: [run for run in runs if test.name in run.tests] for system, runs in planned.items()}
     runs = [run for group in scored.values() for run in group]
     signatures = _signatures(runs, test)
-    sentence_scores = _sentence_scores(runs, test, signatures, results.scoring, meteor_jar)
+    sentence_scores = _sentence_scores(runs, test, signatures, meteor_jar)
 
     rows = []
     order = list(dict.fromkeys(architecture for architecture, _ in planned))
@@ -95,7 +102,7 @@ def _table(
         other = baseline_of(system)
         against = scored.get(other, []) if other != system else []
         figures = {
-            metric: _figures(metric, test.name, scored[system], against, sentence_scores.get(metric))
+            metric: _figures(metric, test.name, scored[system], against, sentence_scores)
             for metric in (signatures if scored[system] else ())
         }
         rows.append(Row(*system, len(planned[system]), scored[system], other if against else None, figures))
@@ -120,59 +127,52 @@ def _signatures(runs: Sequence[Run], test: TestSet) -> dict[str, str]:
 
 
 def _sentence_scores(
-    runs: Sequence[Run],
-    test: TestSet,
-    signatures: dict[str, str],
-    scoring: dict[str, Any],
-    meteor_jar: PathLike | None,
+    runs: Sequence[Run], test: TestSet, signatures: dict[str, str], meteor_jar: PathLike | None
 ) -> dict[str, dict[str, Score]]:
-    texts = {run.name: run.tests[test.name].translations for run in runs}
-    tokenize, lowercase = test.tokenize, scoring.get("lowercase", False)
-    found = {
-        metric: dict(zip(texts, scores, strict=True))
-        for metric, scores in score_systems(
-            list(texts.values()), [test.references], tokenize, lowercase
-        ).items()
-    }
+    texts, found = [run.tests[test.name].translations for run in runs], None
     if "meteor" in signatures:
         try:
-            meteor = Meteor.load(test.pair.partition("-")[2], meteor_jar)
-            scores = meteor.score_all(
-                list(texts.values()), test.references, tokenize=tokenize, lowercase=lowercase
-            )
-            if scores[0].signature != signatures["meteor"]:
-                raise InputError(f"{meteor.jar} has other modules than the one that scored the cells.")
-            found["meteor"] = dict(zip(texts, scores, strict=True))
+            found = _with_meteor(texts, test, signatures["meteor"], meteor_jar)
         except InputError as error:
             logger.warning("METEOR gets no intervals or p-values: %s", error)
-    for run in runs:
-        recorded = run.tests[test.name].scores.get("bleu", 0.0)
-        lines = [*texts[run.name], *test.references]
+    found = found or test.scorer.scores(texts)
+    for run, text, scores in zip(runs, texts, found, strict=True):
+        recorded, lines = run.tests[test.name].scores.get("bleu", 0.0), [*text, *test.references]
         # The first release recorded its scores without normalising the text.
-        if abs(found["bleu"][run.name].value - recorded) > 0.005 and composed(lines) == lines:
+        if abs(scores["bleu"].value - recorded) > 0.005 and composed(lines) == lines:
             raise InputError(
                 f"The translations in {run.folder} no longer give the BLEU that was recorded. "
                 "Delete its *.decode.* and *.score.* files and run the study again."
             )
+    return {run.name: scores for run, scores in zip(runs, found, strict=True)}
+
+
+def _with_meteor(
+    texts: list[list[str]], test: TestSet, signature: str, jar: PathLike | None
+) -> list[dict[str, Score]]:
+    meteor = Meteor.load(test.pair.partition("-")[2], jar)
+    found = replace(test.scorer, meteor=meteor).scores(texts)
+    if found[0]["meteor"].signature != signature:
+        raise InputError(f"{meteor.jar} has other modules than the one that scored the cells.")
     return found
 
 
 def _figures(
-    metric: str, test: str, runs: Sequence[Run], against: Sequence[Run], scores: dict[str, Score] | None
+    metric: str, test: str, runs: Sequence[Run], against: Sequence[Run], scores: dict[str, dict[str, Score]]
 ) -> Figures:
+    """A metric that could not be run again has only its recorded values, and so no interval or p-value."""
+    was_run = metric in scores[runs[0].name]
+
     def value(run: Run) -> float:
-        return scores[run.name].value if scores else run.tests[test].scores[metric]
+        return scores[run.name][metric].value if was_run else run.tests[test].scores[metric]
 
     values = list(map(value, runs))
-    figures: dict[str, Any] = {"mean": statistics.fmean(values)}
-    if len(values) > 1:
-        figures["deviation"] = statistics.stdev(values)
+    figures = Figures(statistics.fmean(values), statistics.stdev(values) if len(values) > 1 else None)
     if against:
-        figures["gain"] = figures["mean"] - statistics.fmean(map(value, against))
-    if scores:
-        ours = [scores[run.name] for run in runs]
-        figures["low"], figures["high"] = seeds.interval(ours)
-        if against:
-            found = seeds.significance(ours, [scores[run.name] for run in against])
-            figures |= {"p_value": found.p_value, "p_covers": found.covers}
-    return Figures(**figures)
+        figures.gain = figures.mean - statistics.fmean(map(value, against))
+    if was_run:
+        ours, theirs = ([scores[run.name][metric] for run in side] for side in (runs, against))
+        figures.low, figures.high = seeds.interval(ours)
+        if theirs:
+            figures.p_value, figures.p_covers = seeds.significance(ours, theirs)
+    return figures

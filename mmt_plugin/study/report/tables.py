@@ -1,35 +1,16 @@
-"""The table of results as Markdown, CSV and LaTeX. Names stay text in each."""
+"""The table of results as people read it: its figures as text, and the notes that explain them."""
 
-import csv
-import io
-import re
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass, fields
-from typing import Any
+from dataclasses import dataclass, field
 
 from mmt_plugin.evaluation import runaways
 from mmt_plugin.evaluation.metrics import METRIC_TITLES
 from mmt_plugin.evaluation.significance import SIGNIFICANCE_LEVEL
 from mmt_plugin.study.report.results import Results
 from mmt_plugin.study.report.seeds import SEEDS_AND_SENTENCES, SENTENCES
-from mmt_plugin.study.report.summary import Figures, Row, Summary
+from mmt_plugin.study.report.summary import Figures, Summary
 
 DAGGER = "†"
-_ROW_KEYS = ("test", "pair", "architecture", "embedding", "seeds", "planned_seeds", "metric", "baseline")
-_SHRINK_TO_FIT = r"\resizebox{\ifdim\width>\textwidth\textwidth\else\width\fi}{!}{%"
-_LATEX = {
-    **{character: f"\\{character}" for character in "&%$#_{}"},
-    "\\": r"\textbackslash{}",
-    "~": r"\textasciitilde{}",
-    "^": r"\textasciicircum{}",
-    "<": r"\textless{}",
-    ">": r"\textgreater{}",
-    "|": r"\textbar{}",
-    "±": r"$\pm$",
-    "−": "$-$",
-    DAGGER: r"$^\dagger$",
-}
 
 
 @dataclass(frozen=True)
@@ -41,21 +22,26 @@ class PrintedTable:
     rows: list[list[str]]
     notes: list[str]
     text_columns: int = 2
+    significant_gains: dict[tuple[int, int], float] = field(default_factory=dict)  # by row and column
 
 
 def lay_out(table: Summary, baseline: str) -> PrintedTable:
     header = ["architecture", "embeddings", "seeds"]
     for metric in table.signatures:
         header += [METRIC_TITLES[metric], "gain", "p"]
-    rows = []
+    rows: list[list[str]] = []
+    gains = {}
     for row in table.rows:
         done = str(row.planned) if len(row.runs) == row.planned else f"{len(row.runs)} of {row.planned}"
-        figures = (text for metric in table.signatures for text in _texts(row.figures.get(metric)))
-        rows.append([row.architecture, row.embedding, done, *figures])
+        cells = [row.architecture, row.embedding, done]
+        for figures in map(row.figures.get, table.signatures):
+            if figures and figures.gain and figures.is_significant:
+                gains[len(rows), len(cells) + 1] = figures.gain
+            cells += _texts(figures)
+        rows.append(cells)
     sentences = f" ({len(table.test.references):,} sentences)" if table.test.references else ""
-    return PrintedTable(
-        f"{table.test.pair}, {table.test.name}{sentences}", header, rows, _notes(table, baseline)
-    )
+    title = f"{table.test.pair}, {table.test.name}{sentences}"
+    return PrintedTable(title, header, rows, _notes(table, baseline), significant_gains=gains)
 
 
 def _texts(figures: Figures | None) -> list[str]:
@@ -69,7 +55,7 @@ def _texts(figures: Figures | None) -> list[str]:
     gain = "" if figures.gain is None else f"{figures.gain:+.2f}".replace("-", "−")
     if figures.p_value is None:
         return [score, gain, ""]
-    gain += "*" if figures.p_value < SIGNIFICANCE_LEVEL else ""
+    gain += "*" if figures.is_significant else ""
     return [score, gain, p_text(figures.p_value) + (DAGGER if figures.p_covers == SENTENCES else "")]
 
 
@@ -126,76 +112,3 @@ def progress_note(results: Results) -> str:
         return f"The study is finished: {finished} of {finished} cells."
     rest = ", ".join(f"{count} {state}" for state, count in states.items())
     return f"The study is unfinished: {finished} of {len(results.runs)} cells are finished; {rest}."
-
-
-def as_markdown(results: Results, layouts: Sequence[PrintedTable]) -> str:
-    def line(cells: Sequence[str]) -> str:
-        return f"| {' | '.join(cells)} |"
-
-    lines = [f"# {_markdown(results.name)}", "", progress_note(results)]
-    for layout in layouts:
-        rule = ["---" if column < layout.text_columns else "---:" for column in range(len(layout.header))]
-        lines += ["", f"## {_markdown(layout.title)}", "", line(layout.header), line(rule)]
-        lines += [line([_markdown(cell) for cell in row]) for row in layout.rows]
-        lines += ["", *(f"- {_markdown(note, '')}" for note in layout.notes)] if layout.notes else []
-    if failed := [run for run in results.runs if run.state == "failed"]:
-        lines += ["", "## Failed cells", "", *(f"- {_markdown(f'{run.name}: {run.note}')}" for run in failed)]
-    return "\n".join(lines) + "\n"
-
-
-def _markdown(text: str, in_tables: str = "|") -> str:
-    """Only what could act as markup is escaped, so that the text reads well in a terminal too."""
-    markup = rf"[\\`$~&#{in_tables}]|<(?![ 0-9])|\](?=[(\[])|\*(?!$)|(?<![^\W_])_|_(?![^\W_])"
-    return re.sub(markup, lambda found: "\\" + found[0], text)
-
-
-def as_latex(results: Results, layouts: Sequence[PrintedTable]) -> str:
-    def line(cells: Sequence[str]) -> str:
-        return " & ".join(map(_latex, cells)) + r" \\"
-
-    lines = [r"% Needs \usepackage{booktabs} and \usepackage{graphicx}."]
-    for layout in layouts:
-        columns = "l" * layout.text_columns + "r" * (len(layout.header) - layout.text_columns)
-        lines += ["", r"\begin{table*}", r"\centering", _SHRINK_TO_FIT]
-        lines += [rf"\begin{{tabular}}{{{columns}}}", r"\toprule", line(layout.header)]
-        for index, row in enumerate(layout.rows):
-            is_first = index == 0 or row[0] != layout.rows[index - 1][0]
-            lines += [r"\midrule", line(row)] if is_first else [line(["", *row[1:]])]
-        unfinished = [progress_note(results)] if any(run.state != "finished" for run in results.runs) else []
-        caption = " ".join([f"{results.name}: {layout.title}.", *unfinished, *layout.notes])
-        lines += [r"\bottomrule", r"\end{tabular}}", rf"\caption{{{_latex(caption)}}}"]
-        lines.append(r"\end{table*}")
-    return "\n".join(lines) + "\n"
-
-
-def _latex(text: str) -> str:
-    return "".join(_LATEX.get(character, character) for character in text)
-
-
-def as_records(tables: Sequence[Summary]) -> list[dict[str, Any]]:
-    """One record for each row and metric, in full precision. A row that has no scores yet gets one too."""
-
-    def record(table: Summary, row: Row, metric: str) -> dict[str, Any]:
-        baseline = " ".join(row.baseline) if row.baseline else None
-        labels = (table.test.name, table.test.pair, row.architecture, row.embedding)
-        figures = asdict(row.figures[metric]) if metric else {field.name: None for field in fields(Figures)}
-        keys = dict(
-            zip(_ROW_KEYS, (*labels, len(row.runs), row.planned, metric or None, baseline), strict=True)
-        )
-        return keys | figures | {"signature": table.signatures[metric] if metric else None}
-
-    return [
-        record(table, row, metric)
-        for table in tables
-        for row in table.rows
-        for metric in list(row.figures) or [""]
-    ]
-
-
-def as_csv(tables: Sequence[Summary]) -> str:
-    """No name can be taken for a spreadsheet's formula: the study file lets none start with = + - or @."""
-    records, text = as_records(tables), io.StringIO()
-    writer = csv.DictWriter(text, list(records[0]) if records else _ROW_KEYS, lineterminator="\n")
-    writer.writeheader()
-    writer.writerows(records)
-    return text.getvalue()

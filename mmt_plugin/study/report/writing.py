@@ -7,7 +7,7 @@ from typing import Any
 from mmt_plugin.files import PathLike, write_text
 from mmt_plugin.study.plan.grid import RANDOM
 from mmt_plugin.study.plan.steps import FORMAT_VERSION
-from mmt_plugin.study.report import page, tables
+from mmt_plugin.study.report import formats, page, tables
 from mmt_plugin.study.report.probes import lay_out_probes
 from mmt_plugin.study.report.results import read_results
 from mmt_plugin.study.report.summary import summarise
@@ -39,9 +39,9 @@ def write_report(
     probes = lay_out_probes(results.runs)
     all_layouts = [*layouts, probes] if probes else layouts
     contents = {
-        "results.md": tables.as_markdown(results, all_layouts),
-        "results.csv": tables.as_csv(summary),
-        "results.tex": tables.as_latex(results, all_layouts),
+        "results.md": formats.as_markdown(results, all_layouts),
+        "results.csv": formats.as_csv(summary),
+        "results.tex": formats.as_latex(results, all_layouts),
         "report.html": page.as_html(results, summary, layouts, probes),
     }
     destination = Path(folder) / "report" if output is None else Path(output)
@@ -58,7 +58,7 @@ def write_report(
     data = {
         "format_version": FORMAT_VERSION,
         "name": results.name,
-        "rows": tables.as_records(summary),
+        "rows": formats.as_records(summary),
         "cells": cells,
     }
     return Report([destination / name for name in contents], contents["results.md"], data)

@@ -3,7 +3,6 @@
 import base64
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any
 
 import jinja2
 
@@ -30,8 +29,8 @@ def as_html(
         layouts=layouts,
         probes=probes,
         curves=list(_curves(results.runs, colours)),
-        rare_words=[plot for table in tables for plot in _rare_words(table, results.scoring, colours)],
-        contrasts=[(table.test, found) for table in tables if (found := _contrasts(table))],
+        rare_words=[plot for table in tables for plot in _rare_words(table, colours)],
+        contrasts=[(table.test, found) for table in tables if (found := differences.contrasts(table))],
     )
 
 
@@ -48,29 +47,12 @@ def _curves(runs: Sequence[Run], colours: Mapping[str, plots.Colour]) -> Iterato
         yield title, _embedded(plots.learning_curves(group, colours))
 
 
-def _rare_words(
-    table: Summary, scoring: Mapping[str, Any], colours: Mapping[str, plots.Colour]
-) -> Iterator[tuple[str, str]]:
+def _rare_words(table: Summary, colours: Mapping[str, plots.Colour]) -> Iterator[tuple[str, str]]:
     test, rows = table.test, [row for row in table.rows if row.runs]
-    if not rows:
-        return
-    counts = differences.training_counts(test, scoring)
-    buckets = {
-        (row.architecture, row.embedding): differences.pooled_word_f1(row, test, counts, scoring)
-        for row in rows
-    }
+    buckets = differences.word_f1_by_system(table)
     for architecture in dict.fromkeys(row.architecture for row in rows):
         group = [row for row in rows if row.architecture == architecture]
-        systems = {row.embedding: buckets[architecture, row.embedding] for row in group}
+        systems = {row.embedding: buckets[row.system] for row in group}
         baselines = {row.embedding: buckets[row.baseline] for row in group if row.baseline}
         image = plots.rare_words(systems, baselines, len(group[0].runs), colours)
         yield f"{test.pair}, {test.name}, {architecture}", _embedded(image)
-
-
-def _contrasts(table: Summary) -> list[differences.Contrast]:
-    rows = {(row.architecture, row.embedding): row for row in table.rows}
-    return [
-        differences.contrast(table, row, rows[row.baseline])
-        for row in table.rows
-        if row.runs and row.baseline
-    ]

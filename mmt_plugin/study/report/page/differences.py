@@ -1,19 +1,15 @@
 """Where two systems differ: by word frequency, and in single sentences."""
 
 import difflib
-from collections import Counter
-from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from mmt_plugin.evaluation.hypotheses import remove_subword_marks
-from mmt_plugin.evaluation.metrics import tokenize_lines
-from mmt_plugin.evaluation.rare_words import UNKNOWN_WORD, WordBucket, count_words, word_f1
+from mmt_plugin.evaluation.rare_words import WordBucket, count_words
 from mmt_plugin.files import read_lines
-from mmt_plugin.study.report.results import Run, TestSet
-from mmt_plugin.study.report.summary import Row, Summary
+from mmt_plugin.study.report.results import Run
+from mmt_plugin.study.report.summary import Row, Summary, System
 
 SHOWN_EACH_WAY = 3
 
@@ -44,17 +40,19 @@ class Contrast:
     examples: list[Example]
 
 
-def contrast(table: Summary, row: Row, baseline: Row) -> Contrast:
+def contrasts(table: Summary) -> list[Contrast]:
+    """One for each row that has runs and a baseline."""
+    rows = {row.system: row for row in table.rows}
+    return [_contrast(table, row, rows[row.baseline]) for row in table.rows if row.runs and row.baseline]
+
+
+def _contrast(table: Summary, row: Row, baseline: Row) -> Contrast:
     """Two runs with the same seed are taken where there are such."""
     pairs = [(ours, theirs) for ours in row.runs for theirs in baseline.runs]
     run, other = min(pairs, key=lambda pair: pair[0].seed != pair[1].seed)
-    ours, theirs = (table.sentence_scores["chrf"][each.name] for each in (run, other))
-    gains = np.array(
-        [
-            ours.from_totals(a) - theirs.from_totals(b)
-            for a, b in zip(ours.statistics, theirs.statistics, strict=True)
-        ]
-    )
+    ours, theirs = (table.sentence_scores[each.name]["chrf"] for each in (run, other))
+    gains = np.apply_along_axis(ours.from_totals, 1, ours.statistics)
+    gains -= np.apply_along_axis(theirs.from_totals, 1, theirs.statistics)
     best = [line for line in np.argsort(-gains, kind="stable")[:SHOWN_EACH_WAY] if gains[line] > 0]
     worst = [line for line in np.argsort(gains, kind="stable")[:SHOWN_EACH_WAY] if gains[line] < 0]
     test = table.test
@@ -80,21 +78,14 @@ def _marked(first: str, second: str) -> tuple[Marked, Marked]:
     )
 
 
-def training_counts(test: TestSet, scoring: Mapping[str, Any]) -> Counter[str]:
-    lines = remove_subword_marks(read_lines(test.training_target), scoring.get("remove-bpe"))
-    return count_words(_words(lines, test, scoring))
-
-
-def pooled_word_f1(
-    row: Row, test: TestSet, counts: Mapping[str, int], scoring: Mapping[str, Any]
-) -> list[WordBucket]:
-    """Word F1 of all a row's seeds together."""
-    # A tokeniser would split <unk> into three words.
-    said = [line.replace(UNKNOWN_WORD, " ") for run in row.runs for line in run.tests[test.name].translations]
-    return word_f1(
-        _words(said, test, scoring), _words(test.references, test, scoring) * len(row.runs), counts
-    )
-
-
-def _words(lines: list[str], test: TestSet, scoring: Mapping[str, Any]) -> list[str]:
-    return tokenize_lines(lines, test.tokenize, scoring.get("lowercase", False))
+def word_f1_by_system(table: Summary) -> dict[System, list[WordBucket]]:
+    """Word F1 of each row that has runs, with all its seeds together."""
+    test, rows = table.test, [row for row in table.rows if row.runs]
+    if not rows:
+        return {}
+    training = remove_subword_marks(read_lines(test.training_target), test.remove_bpe)
+    counts = count_words(test.scorer.words(training))
+    return {
+        row.system: test.scorer.word_f1([run.tests[test.name].translations for run in row.runs], counts)
+        for row in rows
+    }
