@@ -43,7 +43,7 @@ setup(
         "pillow-heif>=1.1",
         "protobuf>=4",  # reads SentencePiece's model files
         "pooch>=1.8",
-        "pydantic>=2.11",
+        "pydantic>=2.12",
         "pyyaml>=6",
         "regex>=2023.10.3",
         "rich>=13",

@@ -20,7 +20,7 @@ from mmt_plugin.errors import InputError
 _ADVICE = {
     **dict.fromkeys(["bool_parsing", "bool_type"], "It must be true or false."),
     **dict.fromkeys(["dict_type", "model_type"], "It must hold 'key: value' lines. Check the indentation."),
-    "string_type": "It takes one value. Put a value that starts with { or [ in quotes.",
+    **dict.fromkeys(["string_type", "path_type"], "It takes one value. Put one that holds { or [ in quotes."),
 }
 
 
@@ -70,9 +70,9 @@ class Between(Check):
             number = None if self.none and value == self.none else convert(value)
             if number is None or self.least <= number <= self.most:
                 return number
-        if isinstance(self.least, int):
-            raise ValueError(f"It must be a whole number from {self.least} to {self.most:,}.")
         word = f"'{self.none}' or " if self.none else ""
+        if isinstance(self.least, int):
+            raise ValueError(f"It must be {word}a whole number from {self.least} to {self.most:,}.")
         raise ValueError(f"It must be {word}a number from {self.least:g} to {self.most:g}.")
 
 

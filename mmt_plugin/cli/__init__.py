@@ -11,6 +11,7 @@ import click
 from mmt_plugin import __version__
 from mmt_plugin.errors import InputError
 from mmt_plugin.overwriting import guard_inputs
+from mmt_plugin.warning_file import record_warnings
 
 # name: (module in this package, its Click command, the line in `mmt --help`)
 COMMANDS = {
@@ -50,6 +51,7 @@ class _Commands(click.Group):
             formatter.write_dl([(name, summary) for name, (_, _, summary) in COMMANDS.items()])
 
     def invoke(self, ctx: click.Context) -> Any:
+        record_warnings()
         logger = logging.getLogger("mmt_plugin")
         handler, level, propagate = _StandardError(), logger.level, logger.propagate
         logger.addHandler(handler)

@@ -11,8 +11,7 @@ import click
 from mmt_plugin.cli.output import print_json, print_table
 
 if TYPE_CHECKING:
-    from mmt_plugin.study.log_warnings import StepWarning
-    from mmt_plugin.study.run import StudyResult
+    from mmt_plugin.study.run import StepWarning, StudyResult
 
 LOG_LINES = 12
 MAX_WARNINGS = 20

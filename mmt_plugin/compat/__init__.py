@@ -7,6 +7,7 @@ architectures behave as they do without the plugin.
 import functools
 
 from mmt_plugin.compat import arguments, checkpoints, messages, training_loop
+from mmt_plugin.warning_file import record_warnings
 
 
 @functools.cache
@@ -16,4 +17,5 @@ def apply() -> None:
     checkpoints.allow_plain_objects()
     messages.hide_input_tracebacks()
     messages.quieten_imports()
+    record_warnings()
     training_loop.wrap_loading_and_saving()

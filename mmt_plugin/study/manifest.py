@@ -9,8 +9,9 @@ from mmt_plugin.files import read_json, write_json
 from mmt_plugin.overwriting import unprotect
 from mmt_plugin.study.plan import flags
 from mmt_plugin.study.plan.cells import CellPlan
-from mmt_plugin.study.plan.grid import Flags, Study
+from mmt_plugin.study.plan.flags import Flags
 from mmt_plugin.study.plan.steps import FORMAT_VERSION, Step
+from mmt_plugin.study.plan.study_file import Study
 
 FILE_NAME = "study.json"
 
@@ -53,7 +54,8 @@ def write_manifest(folder: Path, study: Study, plans: Sequence[CellPlan], scorin
         for plan in plans
     ]
     settings = flags.as_settings(scoring)
-    content = {"name": study.name, "tests": list(study.tests), "scoring": settings, "cells": cells}
+    name = study.name or study.file.path.stem
+    content = {"name": name, "tests": list(study.test_splits), "scoring": settings, "cells": cells}
     unprotect(folder / FILE_NAME)
     write_json(folder / FILE_NAME, {"format_version": FORMAT_VERSION, **content})
 

@@ -2,6 +2,7 @@
 
 import json
 import random
+from pathlib import Path
 
 import h5py
 import numpy as np
@@ -9,6 +10,7 @@ import numpy as np
 STUDY = """\
 format_version: 1
 output: out
+user-dir: my_models
 data:
   train: train
   valid: valid
@@ -22,25 +24,43 @@ vectors:
 training:
   encoder-embed-dim: 12
   decoder-embed-dim: 12
-  encoder-hidden-size: 16
-  decoder-hidden-size: 24
-  attention-dim: 16
   batch-size: 16
   dropout: 0
   lr: 2e-2
   max-epoch: 6
-  num-workers: 0
+  validate-interval: 3
+  save-interval: 3
 per-architecture:
   vagnet_gru:
-    training: {shared-space-dim: 8}
+    training: {encoder-hidden-size: 16, decoder-hidden-size: 24, attention-dim: 16, shared-space-dim: 8}
+  lstm:
+    training: {decoder-hidden-size: 32, encoder-hidden-size: 32, decoder-out-embed-dim: 32}
+  my_transformer:
+    training: {encoder-layers: 1, decoder-layers: 1, encoder-ffn-embed-dim: 32, lr: 1e-2}
 scoring: {no-meteor: true}
 grid:
-  pairs: [en-de]
-  architectures: [vagnet_gru]
-  vectors: [mine]
-  baseline: false
-  probe: true
+  - {pairs: en-de, architectures: [vagnet_gru, lstm], vectors: mine, baseline: false}
+  - {pairs: en-de, architectures: my_transformer, probe: true}
 probing: {shuffles: 1, trials: 50}
+"""
+MY_MODELS = """\
+import logging
+
+from fairseq.models import register_model, register_model_architecture
+from fairseq.models.transformer import TransformerModel, tiny_architecture
+
+import mmt_plugin.models
+
+
+@register_model("my_transformer")
+class MyTransformer(TransformerModel):
+    @classmethod
+    def build_model(cls, args, task):
+        logging.getLogger("fairseq.models").warning("This model is new.")
+        return super().build_model(args, task)
+
+
+register_model_architecture("my_transformer", "my_transformer")(tiny_architecture)
 """
 
 
@@ -59,29 +79,24 @@ def write_inputs(folder):
         (folder / f"{language}.vec").write_text("".join(rows))
 
 
-def test_a_study_trains_scores_and_reports(mmt, tmp_path):
+def test_a_study_of_a_gru_a_stock_model_and_a_users_own(mmt, tmp_path):
     write_inputs(tmp_path)
-    file = tmp_path / "study.yaml"
-    file.write_text(STUDY.replace("max-epoch", "max-epochs"))
-    refused = mmt("study", "run", file)
-    assert refused.exit_code == 2 and "--max-epochs" in refused.stderr
-    assert not (tmp_path / "out").exists()
-
-    file.write_text(STUDY)
-    result = mmt("study", "run", file, "--json")
+    (tmp_path / "my_models").mkdir()
+    (tmp_path / "my_models/__init__.py").write_text(MY_MODELS)
+    (tmp_path / "study.yaml").write_text(STUDY)
+    result = mmt("study", "run", tmp_path / "study.yaml", "--json")
     assert result.exit_code == 0, result.stderr
-    (cell,) = json.loads(result.stdout)["cells"]
-    assert cell["scores"]["final"]["bleu"] > 80
-    assert sorted(path.name for path in (tmp_path / cell["folder"]).glob("*.pt*")) == [
-        "checkpoint_best.pt",
-        "checkpoint_last.pt",
-    ]
-    assert mmt("study", "run", file, "--dry-run").stdout == ""
+    cells = json.loads(result.stdout)["cells"]
+    assert [cell["name"].split(".")[1] for cell in cells] == ["vagnet_gru", "lstm", "my_transformer"]
+    for cell in cells:
+        assert cell["scores"]["final"]["bleu"] > 80, cell
+        checkpoints = sorted(path.name for path in Path(cell["folder"]).glob("*.pt*"))
+        assert checkpoints == ["checkpoint_best.pt", "checkpoint_last.pt"]
+    warned = [each["step"].split()[0] for each in cells[2]["warnings"] if "is new" in each["message"]]
+    assert warned == ["train", "decode", "probe"]
 
     report = json.loads(mmt("study", "report", tmp_path / "out", "--json").stdout)
-    (row, _) = report["rows"]
-    probed = report["cells"][0]["probes"]["final"]["conditions"][0]["right"]["bleu"]
-    assert probed == row["mean"]
-    assert f"| final | none | {probed:.2f} |" in (tmp_path / "out/report/results.md").read_text()
-    assert (row["metric"], row["mean"]) == ("bleu", cell["scores"]["final"]["bleu"])
-    assert (tmp_path / "out/report/report.html").read_text().count("<img") == 2
+    means = {row["architecture"]: row["mean"] for row in report["rows"] if row["metric"] == "bleu"}
+    assert list(means.values()) == [cell["scores"]["final"]["bleu"] for cell in cells]
+    probed = report["cells"][2]["probes"]["final"]["conditions"][0]["right"]["bleu"]
+    assert probed == means["my_transformer"]

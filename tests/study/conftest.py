@@ -4,7 +4,7 @@ import signal
 
 import pytest
 
-from mmt_plugin.study.run import checks, machine
+from tests.study.answers import use_stand_ins
 from tests.study.workbench import Workbench
 
 
@@ -13,8 +13,7 @@ def bench(tmp_path, monkeypatch):
     made = Workbench(tmp_path / "a study's $HOME")
     for name, value in made.environment.items():
         monkeypatch.setenv(name, value)
-    monkeypatch.setattr(machine, "search_path", lambda: os.environ["PATH"])
-    monkeypatch.setattr(checks, "ask_fairseq", lambda commands: "")
+    use_stand_ins(monkeypatch.setattr)
     yield made
     for process in made.started:
         with contextlib.suppress(ProcessLookupError):

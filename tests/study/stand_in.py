@@ -51,11 +51,8 @@ def is_named_in(name):
 
 
 def warn():
-    print("module.py:1: FutureWarning: not for users", file=sys.stderr)
-    if WORDS[0] == "mmt":
-        print(f"Warning: Odd {WORDS[1]}.", file=sys.stderr)
-    else:
-        print(f"2020-01-02 03:04:05 | WARNING | mmt_plugin.tasks | Odd {WORDS[0]}.", flush=True)
+    with open(os.environ["MMT_WARNING_FILE"], "a") as file:
+        print(json.dumps({"message": f"Odd {WORDS[1] if WORDS[0] == 'mmt' else WORDS[0]}."}), file=file)
 
 
 def halfway():

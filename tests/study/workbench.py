@@ -25,11 +25,7 @@ STUDY = {
 RANDOM_CELL, ABTT_CELL = "en-de.nmt_gru.random.seed-1", "en-de.nmt_gru.mine.abtt.seed-1"
 
 # Runners and Slurm jobs in other processes must find the stand-ins before this environment's programs too.
-_SITECUSTOMIZE = """
-import os
-from mmt_plugin.study.run import machine
-machine.search_path = lambda: os.environ["PATH"]
-"""
+_SITECUSTOMIZE = "from tests.study.answers import use_stand_ins; use_stand_ins()"
 
 
 class Workbench:

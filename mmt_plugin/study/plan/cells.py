@@ -4,12 +4,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from mmt_plugin.evaluation.meteor.program import MeteorMissing, find_jar, find_java
-from mmt_plugin.study.architectures import PACKAGE
 from mmt_plugin.study.plan import flags
-from mmt_plugin.study.plan.grid import Cell, Flags, Study
+from mmt_plugin.study.plan.flags import Flags
+from mmt_plugin.study.plan.grid import Cell
 from mmt_plugin.study.plan.steps import Identity, Input, Step, command
+from mmt_plugin.study.plan.study_file import Study
 from mmt_plugin.study.plan.texts import Text
-from mmt_plugin.study.plan.training import TEMPORARY, TrainingPlanner
+from mmt_plugin.study.plan.training import TrainingPlanner
 
 
 @dataclass(frozen=True)
@@ -51,13 +52,13 @@ class Planner(TrainingPlanner):
 
     def plan(self, cell: Cell) -> CellPlan:
         train = self._train(cell)
-        tests = {name: self._evaluate(cell, train, name) for name in self.study.tests}
+        tests = {name: self._evaluate(cell, train, name) for name in self.study.test_splits}
         return CellPlan(cell, self._text(self.study.train, cell), train, tests)
 
     def _evaluate(self, cell: Cell, train: Step, name: str) -> Evaluation:
-        split, data = self.study.tests[name], self._test_data(cell, name)
+        split, data = self.study.test_splits[name], self._test_data(cell, name)
         text, checkpoint, needs = self._text(split, cell), train.outputs[0], {"train": train, "data": data}
-        architecture = self.study.architectures[cell.architecture]
+        architecture = self.architectures[cell.architecture]
         pictures: Flags = {
             "image-features": split.features or False,
             "allow-missing-images": architecture.training.get("allow-missing-images", False),
@@ -73,28 +74,13 @@ class Planner(TrainingPlanner):
             stem = _stem(train.folder, f"{name}.{kind}", identity.fingerprint)
             output = Path(f"{stem}.out" if kind == "decode" else f"{stem}.json")
             commands = [command(*words, *flags.as_words(options), stdout=output)]
-            leftovers = (f".{stem.name}{TEMPORARY}",)
-            return self._shared(
-                Step(
-                    f"{kind} {cell.name} on {name}", identity, stem, commands, [output], leftovers, text.lines
-                )
-            )
+            title = f"{kind} {cell.name} on {name}"
+            return self._shared(Step(title, identity, stem, commands, [output], text.lines))
 
-        decode = step(
-            "decode",
-            [
-                "fairseq-generate",
-                data.folder,
-                "--user-dir",
-                PACKAGE,
-                "--path",
-                checkpoint,
-                "--gen-subset",
-                "test",
-            ],
-            (pictures if architecture.pictures == "always" else {}) | self.study.decoding,
-            needs,
-        )
+        words: list[object] = ["fairseq-generate", data.folder, "--user-dir", self.user_dir]
+        words += ["--path", checkpoint, "--gen-subset", "test"]
+        options = (pictures if architecture.pictures == "always" else {}) | self.study.decoding
+        decode = step("decode", words, options, needs)
         # `mmt score` chooses the same by itself. It is named so that scores made with another are made again.
         chosen: Flags = {} if text.tokenizer == "none" else {"tokenize": text.tokenizer}
         scoring = chosen | self.scoring
@@ -106,18 +92,10 @@ class Planner(TrainingPlanner):
             {"decode": decode},
             reference=text.inputs["reference"],
         )
-        if cell not in self.study.probed:
+        if not self.study.cells[cell]:
             return Evaluation(text, tokenize, decode, score, None)
-        words: list[object] = [
-            "mmt",
-            "probe",
-            data.folder,
-            "--checkpoint",
-            checkpoint,
-            "--split",
-            "test",
-            "--json",
-        ]
+        words = ["mmt", "probe", data.folder, "--checkpoint", checkpoint, "--split", "test", "--json"]
+        words += ["--user-dir", self.study.user_dir] if self.study.user_dir else []
         options = (pictures if architecture.pictures != "never" else {}) | self.study.probing
         plain = [*words, "--reference", f"{text.prefix}.{cell.target}"], options, needs
         if not checkpoint.exists() and (earlier := step("probe", *plain)).is_done():
@@ -155,7 +133,7 @@ def _stem(folder: Path, label: str, fingerprint: str) -> Path:
 def _scoring(study: Study) -> Flags:
     """METEOR's jar is named, so that scores are made again once it is installed."""
     options = dict(study.scoring)
-    if subwords := (study.preprocessing or {}).get("subwords"):
+    if subwords := (study.data.preprocessing or {}).get("subwords"):
         options["remove-bpe"] = subwords["kind"]
     named = options.pop("meteor-jar", None)
     if not options.get("no-meteor"):

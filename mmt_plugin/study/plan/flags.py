@@ -2,117 +2,54 @@
 
 import os
 import re
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
 from decimal import Decimal, InvalidOperation
 from pathlib import Path
+from typing import Annotated, Any, get_origin
 
-from mmt_plugin.embeddings.pretrain.settings import METHODS, parse_memory
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    ValidateAs,
+    ValidationInfo,
+    ValidatorFunctionWrapHandler,
+    WrapValidator,
+    create_model,
+)
+
+from mmt_plugin.settings import settings_of
 from mmt_plugin.study.plan.checksums import Checksums
-from mmt_plugin.study.plan.grid import Flags, PrefixedPath, Value
 from mmt_plugin.study.plan.steps import Input
-from mmt_plugin.study.plan.yaml_nodes import Node
-
-Reader = Callable[[Node], Value]
-
-_WORD_LIST = "words:"  # as in --mask-source words:FILE
+from mmt_plugin.study.plan.yaml_file import Mistake, Section, absolute, listed
 
 
-def _count(node: Node) -> str:
-    return str(node.integer())
+@dataclass(frozen=True)
+class WordList:
+    """The value words:FILE, as in --mask-source."""
+
+    path: Path
+
+    def __str__(self) -> str:
+        return f"words:{self.path}"
 
 
-def _count_from_zero(node: Node) -> str:
-    return str(node.integer(least=0))
-
-
-def _positive(node: Node) -> str:
-    if (node.number() or 0) <= 0:
-        raise node.error(f"'{node.name}' must be a number above 0, not '{node.text()}'.")
-    return canonical(node.text())
-
-
-def _share(node: Node) -> str:
-    if (share := node.number()) is None or not 0 <= share <= 1:
-        raise node.error(f"'{node.name}' must be a number from 0 to 1, not '{node.text()}'.")
-    return canonical(node.text())
-
-
-def _size(node: Node) -> str:
-    try:
-        parse_memory(node.text())
-    except ValueError:
-        raise node.error(f"'{node.name}' must be a size such as 512M or 4G, not '{node.text()}'.") from None
-    return node.text()
-
-
-def _tokenizer(node: Node) -> str:
-    from sacrebleu.metrics import BLEU
-
-    return node.choice(list(BLEU.TOKENIZERS))
-
-
-def _mask(node: Node) -> str | PrefixedPath:
-    if node.text().startswith(_WORD_LIST):
-        return PrefixedPath(_WORD_LIST, node.path(after=_WORD_LIST))
-    if not re.fullmatch(r"colou?rs|none|after:[0-9]{1,9}", node.text()):
-        raise node.error(f"'{node.text()}' is not a way to mask. Use colors, words:FILE, after:K or none.")
-    return node.text()
-
-
-def _one_of(*known: str) -> Reader:
-    return lambda node: node.choice(known)
-
-
-PRETRAINING: dict[str, Reader] = {
-    "method": _one_of(*METHODS),
-    "tokenize": Node.switch,
-    "dim": _count,
-    "window": _count,
-    "min-count": _count,
-    "epochs": _count,
-    "seed": _count_from_zero,
-    "learning-rate": _positive,
-    "negatives": _count,
-    "x-max": _positive,
-    "buckets": _count,
-    "memory": _size,
-}
-PREPARING: dict[str, Reader] = {
-    "case": _one_of("auto", "exact", "first"),
-    "min-coverage": _share,
-    "oov": _one_of("mean", "subword"),
-    "member": Node.text,
-    "format": _one_of("auto", "text", "binary", "fasttext", "gensim"),
-    "components": _count,
-    "neighbors": _count,
-}
-SCORING: dict[str, Reader] = {
-    "tokenize": _tokenizer,
-    "lowercase": Node.switch,
-    "force": Node.switch,
-    "meteor-jar": Node.path,
-    "no-meteor": Node.switch,
-}
-PROBING: dict[str, Reader] = {
-    "mask-source": lambda node: tuple(map(_mask, node.items())),
-    "shuffles": _count,
-    "trials": _count,
-    "seed": _count_from_zero,
-    "beam": _count,
-    "max-length": _count,
-    "meteor": Node.switch,
-}
+# Paths are input files, True is a switch, and a tuple repeats the flag.
+Single = str | Path | WordList | bool
+Value = Single | tuple[Single, ...]
+# A command's flags, without their dashes.
+Flags = dict[str, Value]
 
 # Flags that the study sets itself, and where to change what they stand for.
 _OWN = {
-    "user-dir": "Remove it.",
+    "user-dir": "Move it to the top level of the file.",
     "source-lang": "Use the grid's 'pairs'.",
     "target-lang": "Use the grid's 'pairs'.",
     "image-features": "Use 'features' under 'data' or 'tests'.",
     "distributed-world-size": "Each cell takes one GPU: remove it and use --jobs.",
 }
 _CHECKPOINTS = "A study keeps the best and the last checkpoint in the cell's folder: remove it."
-OWN_TRAINING = _OWN | {
+_OWN_TRAINING = _OWN | {
     "arch": "Use the grid's 'architectures'.",
     "seed": "Use the grid's 'seeds'.",
     **dict.fromkeys(["encoder-embed-path", "decoder-embed-path"], "Use 'vectors'."),
@@ -121,21 +58,9 @@ OWN_TRAINING = _OWN | {
     **dict.fromkeys(["keep-last-epochs", "keep-best-checkpoints", "keep-interval-updates"], _CHECKPOINTS),
     **dict.fromkeys(["disable-validation", "checkpoint-suffix"], _CHECKPOINTS),
 }
-OWN_DECODING = _OWN | dict.fromkeys(
+_OWN_DECODING = _OWN | dict.fromkeys(
     ["path", "gen-subset", "results-path", "quiet", "remove-bpe", "post-process"], "Remove it."
 )
-_OWN_SBATCH = (
-    "job-name",
-    "dependency",
-    "array",
-    "nodes",
-    "ntasks",
-    "ntasks-per-node",
-    "output",
-    "error",
-    "signal",
-)
-
 # They change how a result is reached, and not the result.
 _NEUTRAL = {"num-workers", "log-interval", "log-format", "no-progress-bar", "data-buffer-size", "memory"}
 
@@ -149,79 +74,78 @@ def canonical(text: str) -> str:
     return format(number.normalize(), "f") if number.is_finite() and abs(number.adjusted()) < 30 else text
 
 
-def open_flags(section: Node | None, own: Mapping[str, str]) -> Flags:
-    """Any flags of a fairseq program but our `own`. fairseq's parser judges them later."""
-    found: Flags = {}
-    for key, value in section.entries() if section else []:
-        name = key.text().lstrip("-").replace("_", "-")
+def open_flags(given: dict[str, str], own: Mapping[str, str]) -> dict[str, str | bool]:
+    """Any flags of another program but our `own`. That program judges them later."""
+    found: dict[str, str | bool] = {}
+    for key, text in given.items():
+        name = key.lstrip("-").replace("_", "-")
         if name in own:
-            raise key.error(f"the study sets '{name}' itself. {own[name]}")
+            raise Mistake(f"the study sets '{name}' itself. {own[name]}", key)
         if name in found:
-            raise key.error(f"'{name}' is given twice. Remove one.")
+            raise Mistake(f"'{name}' is given twice. Remove one.", key)
         if not re.fullmatch(r"[a-z][a-z0-9-]*", name):
-            raise key.error(
-                f"'{key.text()}' is not a flag's name. Write one flag a line, as in 'max-epoch: 6'."
-            )
-        found[name] = _any_value(value)
+            raise Mistake(f"'{key}' is not a flag's name. Write one flag a line, as in 'max-epoch: 6'.", key)
+        found[name] = {"true": True, "false": False}.get(text.lower(), text)
     return found
 
 
-def _any_value(node: Node) -> Value:
-    text = node.text()
-    if text.lower() in ("true", "false"):
-        return node.switch()
-    if text.startswith(_WORD_LIST):
-        return _mask(node)
-    if re.search(r"[./]", text) and os.path.isfile(node.path()):
-        return node.path()
-    return canonical(text)
+def _guessed(value: str | bool, info: ValidationInfo) -> Single:
+    """A value whose type we are not told: it is an input if it names a file."""
+    if isinstance(value, bool):
+        return value
+    if value.startswith("words:"):
+        return WordList(absolute(value.removeprefix("words:"), info))
+    if re.search(r"[./]", value) and os.path.isfile(absolute(value, info)):
+        return absolute(value, info)
+    return canonical(value)
 
 
-def sbatch_options(section: Node | None) -> Flags:
-    """Any options of sbatch but those that the study sets. Slurm judges them at the first job."""
-    found: Flags = {}
-    for key, value in section.entries() if section else []:
-        name = key.text().lstrip("-").replace("_", "-")
-        if name in _OWN_SBATCH:
-            raise key.error(f"the study sets '{name}' itself. Remove it.")
-        if name == "cpus-per-task":
-            value.integer()
-        found[name] = value.switch() if value.text().lower() in ("true", "false") else value.text()
-        if name == "time":
-            found[name] = str(_minutes(value))
-    return found
+def _fairseq_flags(own: Mapping[str, str]) -> Any:
+    def read(given: dict[str, str], info: ValidationInfo) -> Flags:
+        return {name: _guessed(value, info) for name, value in open_flags(given, own).items()}
+
+    return ValidateAs(Annotated[dict[str, str], AfterValidator(read)], dict)
 
 
-def _minutes(node: Node) -> int:
-    """Slurm's M, M:S, H:M:S, D-H, D-H:M and D-H:M:S. submitit tells a timeout by the minutes."""
-    match = re.fullmatch(r"(?:([0-9]{1,4})-)?([0-9]{1,7}(?::[0-9]{1,2}){0,2})", node.text())
-    if not match:
-        raise node.error(f"'{node.text()}' is not a time limit. Write minutes, 12:00:00 or 2-00:00:00.")
-    parts = [int(part) for part in match[2].split(":")]
-    starts_with_hours = match[1] is not None or len(parts) == 3
-    hours, minutes, seconds = [*([] if starts_with_hours else [0]), *parts, 0, 0][:3]
-    total = (int(match[1] or 0) * 24 + hours) * 60 + minutes + (seconds > 0)
-    if total < 2:
-        raise node.error("'time' must be 2 minutes or more: a job is requeued 90 seconds before its limit.")
-    return total
+TrainingFlags = Annotated[Flags, _fairseq_flags(_OWN_TRAINING)]
+DecodingFlags = Annotated[Flags, _fairseq_flags(_OWN_DECODING)]
 
 
-def listed_flags(section: Node | None, readers: Mapping[str, Reader]) -> Flags:
-    given = section.fields(optional=readers) if section else {}
-    return {name: readers[name](node) for name, node in given.items()}
+def _checked_text(text: Any, check: ValidatorFunctionWrapHandler, info: ValidationInfo) -> Value:
+    value = check(text)
+    if isinstance(value, bool):
+        return value
+    if isinstance(value, Path):
+        return absolute(text, info)
+    if isinstance(value, tuple):
+        return tuple(_guessed(each, info) for each in value)
+    return canonical(text) if isinstance(value, int | float) else text
 
 
-def for_language(
-    given: Mapping[str, Node], readers: Mapping[str, Reader], language: str, languages: Collection[str]
-) -> Flags:
-    """One language's flags, where each is one value for all languages or a mapping from some of them."""
-    found: Flags = {}
-    for name, node in given.items():
-        if name in readers:
-            value = node.fields(optional=languages).get(language) if node.is_mapping else node
-            if value is not None:
-                found[name] = readers[name](Node(value.file, name, value.raw))
-    return found
+def flag_of(annotation: Any) -> Any:
+    """The type of a key that is checked as a setting with this annotation is, and gives a flag's value."""
+    flag = Annotated[annotation, WrapValidator(_checked_text)]
+    return Annotated[flag, BeforeValidator(listed)] if get_origin(annotation) is tuple else flag
+
+
+def keys_of(group: type) -> dict[str, Any]:
+    """The types of the keys that a study file has for a group of settings."""
+    return {name: flag_of(each.annotation) for name, each in settings_of(group).items() if each.in_study}
+
+
+def section_of(name: str, keys: Mapping[str, Any]) -> type[Section]:
+    """A section in which all keys are optional."""
+    fields: dict[str, Any] = {key: (annotation, None) for key, annotation in keys.items()}
+    return create_model(name, __base__=Section, **fields)
+
+
+def given_in(section: Section) -> dict[str, Any]:
+    return {name.replace("_", "-"): value for name, value in section if name in section.model_fields_set}
+
+
+def flags_of(group: type) -> Any:
+    """For `Annotated[Flags, ...]`: a section with the keys of a group of settings."""
+    return ValidateAs(section_of(f"{group.__name__}Keys", keys_of(group)), given_in)
 
 
 def _single(flags: Flags) -> Iterator[tuple[str, str, Value]]:
@@ -253,7 +177,5 @@ def as_settings(flags: Flags) -> dict[str, str | bool]:
 
 
 def as_inputs(flags: Flags, checksums: Checksums) -> dict[str, Input]:
-    paths = {
-        role: value.path if isinstance(value, PrefixedPath) else value for _, role, value in _single(flags)
-    }
+    paths = {role: value.path if isinstance(value, WordList) else value for _, role, value in _single(flags)}
     return {f"--{role}": checksums.input(path) for role, path in paths.items() if isinstance(path, Path)}

@@ -1,59 +1,21 @@
-"""What a study file says, as plain values. `study_file.py` reads it."""
+"""A grid of a study file, and its cells."""
 
+import itertools
+import math
+import re
 from dataclasses import dataclass
-from pathlib import Path
-from typing import Any
+from typing import Annotated
+
+from pydantic import ValidateAs, model_validator
+
+from mmt_plugin.embeddings.settings import Debiasing, FitOn, Norm
+from mmt_plugin.settings import Between
+from mmt_plugin.study.plan.flags import flag_of
+from mmt_plugin.study.plan.yaml_file import Many, Mistake, Section
 
 RANDOM = "random"
-
-
-@dataclass(frozen=True)
-class PrefixedPath:
-    """A flag's value such as words:FILE."""
-
-    prefix: str
-    path: Path
-
-    def __str__(self) -> str:
-        return f"{self.prefix}{self.path}"
-
-
-# Paths are input files, True is a switch, and a tuple repeats the flag.
-Value = str | Path | PrefixedPath | bool | tuple[str | PrefixedPath, ...]
-# A command's flags, without their dashes.
-Flags = dict[str, Value]
-
-
-@dataclass(frozen=True)
-class Split:
-    """Parallel text in `prefix`.LANGUAGE, as fairseq-preprocess names it."""
-
-    prefix: Path
-    features: Path | None = None
-    reference_prefix: Path | None = None
-
-    def text(self, language: str) -> Path:
-        return Path(f"{self.prefix}.{language}")
-
-    def reference(self, language: str) -> Path:
-        return Path(f"{self.reference_prefix or self.prefix}.{language}")
-
-
-@dataclass(frozen=True)
-class VectorSource:
-    """One language's word vectors: the file `source`, or with `pretraining` trained on that corpus."""
-
-    source: Path
-    pretraining: Flags | None
-    preparing: Flags
-
-
-@dataclass(frozen=True)
-class Architecture:
-    """`pictures` says when it reads features: never, in training, or always."""
-
-    pictures: str
-    training: Flags
+MAX_CELLS = 10_000
+TOO_MANY = f"the study has over {MAX_CELLS:,} cells. Split it into several studies."
 
 
 @dataclass(frozen=True)
@@ -95,33 +57,46 @@ class Cell:
         return ".".join([self.pair, self.architecture, *self.embedding.words, f"seed-{self.seed}"])
 
 
-@dataclass(frozen=True)
-class Slurm:
-    """sbatch's options for the jobs of cells and for those of the steps that cells share."""
-
-    cells: Flags
-    shared: Flags
-    requeues: int
+def _pair(text: str) -> tuple[str, str]:
+    match = re.fullmatch(r"([A-Za-z][A-Za-z0-9_]{0,15})-([A-Za-z][A-Za-z0-9_]{0,15})", text)
+    if not match or match[1] == match[2]:
+        raise ValueError("That is not a pair of two languages. Write it as en-de.")
+    return match[1], match[2]
 
 
-@dataclass(frozen=True)
-class Study:
-    """A checked study file. `cells` are in the order in which they run, and `probed` is a part of them."""
+class Grid(Section):
+    """Its defaults are part of fingerprints, so they must not follow those of `mmt embeddings prepare`."""
 
-    file: Path
-    name: str
-    output: Path | None
-    train: Split
-    valid: Split
-    tests: dict[str, Split]
-    feature_template: Path | None
-    words: int
-    preprocessing: dict[str, Any] | None
-    vectors: dict[str, dict[str, VectorSource]]
-    architectures: dict[str, Architecture]
-    decoding: Flags
-    scoring: Flags
-    probing: Flags
-    slurm: Slurm
-    cells: list[Cell]
-    probed: frozenset[Cell]
+    pairs: Many[Annotated[tuple[str, str], ValidateAs(str, _pair)]]
+    architectures: Many[str]
+    vectors: Many[str] = [RANDOM]
+    debias: Many[Debiasing] = ["abtt"]
+    norm: Many[Annotated[str, ValidateAs(flag_of(Norm), str)]] = ["1"]
+    fit_on: Many[FitOn] = ["vocabulary"]
+    seeds: Many[Annotated[int, Between(0)]] = [1]
+    baseline: bool = True
+    probe: bool = False
+
+    @model_validator(mode="after")
+    def _has_vectors_to_change(self) -> "Grid":
+        given = self.model_fields_set
+        if "vectors" not in given and (stray := given & {"debias", "norm", "fit_on"}):
+            raise Mistake(f"this grid has '{min(stray)}' but no 'vectors' to apply it to. Add them.")
+        return self
+
+    def cells(self) -> list[Cell]:
+        embeddings = [Initialisation()] if self.baseline or RANDOM in self.vectors else []
+        pretrained = [name for name in self.vectors if name != RANDOM]
+        for name, debias, norm, fit_on in _combinations(pretrained, self.debias, self.norm, self.fit_on):
+            embeddings.append(Initialisation(name, debias, norm, None if debias == "none" else fit_on))
+        return [
+            Cell(*pair, *rest)
+            for pair, *rest in _combinations(self.pairs, self.architectures, embeddings, self.seeds)
+        ]
+
+
+def _combinations(*axes: list) -> itertools.product:
+    distinct = [dict.fromkeys(axis) for axis in axes]
+    if math.prod(map(len, distinct)) > MAX_CELLS:
+        raise Mistake(TOO_MANY, "grid")
+    return itertools.product(*distinct)

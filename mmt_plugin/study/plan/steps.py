@@ -65,9 +65,8 @@ class Identity:
 
 @dataclass(eq=False)
 class Step:
-    """`commands` make `outputs`. `stem`.record.json, .log and .lock belong to the step too.
+    """`commands` make `outputs`. `stem`.record.json, .log, .lock and .warnings.jsonl are the step's too.
 
-    `leftovers` are patterns of files beside them that an interrupted attempt must not leave for the next.
     `sentences` is the number of translations that a decoding step must print.
     """
 
@@ -76,7 +75,6 @@ class Step:
     stem: Path
     commands: list[Command]
     outputs: list[Path]
-    leftovers: tuple[str, ...] = ()
     sentences: int | None = None
     fingerprint: str = field(init=False)
 
@@ -98,6 +96,11 @@ class Step:
     @property
     def lock(self) -> Path:
         return Path(f"{self.stem}.lock")
+
+    @property
+    def warnings(self) -> Path:
+        """Those of all attempts: a resumed training does not repeat the warnings of its start."""
+        return Path(f"{self.stem}.warnings.jsonl")
 
     @property
     def needs(self) -> list["Step"]:

@@ -3,14 +3,18 @@
 import json
 from pathlib import Path
 
-from mmt_plugin.study.architectures import PACKAGE
 from mmt_plugin.study.plan import flags
 from mmt_plugin.study.plan.checksums import Checksums
-from mmt_plugin.study.plan.grid import RANDOM, Cell, Flags, Split, Study, VectorSource
+from mmt_plugin.study.plan.fairseq_answers import TASK
+from mmt_plugin.study.plan.flags import Flags
+from mmt_plugin.study.plan.grid import RANDOM, Cell
+from mmt_plugin.study.plan.models import read_architectures
+from mmt_plugin.study.plan.sections import Split, VectorSource
 from mmt_plugin.study.plan.steps import Identity, Input, Step, command, read_record
+from mmt_plugin.study.plan.study_file import Study
 from mmt_plugin.study.plan.texts import Text, plan_text
 
-TEMPORARY = ".*.tmp*"  # what `files.atomic_path` leaves when it is killed
+PLUGIN = Path(__file__).parents[2]
 
 
 class TrainingPlanner:
@@ -18,6 +22,8 @@ class TrainingPlanner:
 
     def __init__(self, study: Study, folder: Path, threads: int) -> None:
         self.study = study
+        self.architectures = read_architectures(study)
+        self.user_dir = study.user_dir or PLUGIN
         self.folder = folder
         self.threads = threads
         self.checksums = Checksums(folder)
@@ -63,18 +69,15 @@ class TrainingPlanner:
                 *(f"{split}.{cell.pair}.{language}.{kind}" for split in splits for kind in ("bin", "idx")),
             )
         ]
-        if self.study.preprocessing is not None:
+        if (preprocessing := self.study.data.preprocessing) is not None:
             described = {"format_version": 1, "source_language": cell.source, "target_language": cell.target}
-            content = json.dumps(described | self.study.preprocessing, default=lambda _: "subwords.model")
+            content = json.dumps(described | preprocessing, default=lambda _: "subwords.model")
             outputs.append(folder / "preprocessing.json")
             commands.append(command("printf", r"%s\n", content, stdout=outputs[-1]))
-            if "subwords" in self.study.preprocessing:
+            if "subwords" in preprocessing:
                 outputs.append(folder / "subwords.model")
-                commands.append(command("cp", self.study.preprocessing["subwords"]["model"], outputs[-1]))
-        # fairseq-preprocess refuses a folder that holds a dictionary.
-        return self._shared(
-            Step(name, identity, folder / "binarise", commands, outputs, ("dict.*", TEMPORARY))
-        )
+                commands.append(command("cp", preprocessing["subwords"]["model"], outputs[-1]))
+        return self._shared(Step(name, identity, folder / "binarise", commands, outputs))
 
     def _data(self, cell: Cell) -> Step:
         splits = {"train": self._text(self.study.train, cell), "valid": self._text(self.study.valid, cell)}
@@ -83,17 +86,18 @@ class TrainingPlanner:
             for name, text in splits.items()
             for side in ("source", "target")
         }
-        preprocessing = self.study.preprocessing
+        preprocessing = self.study.data.preprocessing
         if preprocessing and "subwords" in preprocessing:
             inputs["subwords"] = self.checksums.input(preprocessing["subwords"]["model"])
             preprocessing = preprocessing | {"subwords": preprocessing["subwords"]["kind"]}
-        settings = {"pair": cell.pair, "words": self.study.words, "preprocessing": preprocessing}
-        words: list[object] = ["--nwordssrc", self.study.words, "--nwordstgt", self.study.words]
+        size = self.study.data.words or -1  # fairseq's value for no limit
+        settings = {"pair": cell.pair, "words": size, "preprocessing": preprocessing}
+        words: list[object] = ["--nwordssrc", size, "--nwordstgt", size]
         identity = Identity("binarise", settings, inputs)
         return self._binarised(f"binarise {cell.pair}", cell, identity, cell.pair, splits, words)
 
     def _test_data(self, cell: Cell, name: str) -> Step:
-        data, text = self._data(cell), self._text(self.study.tests[name], cell)
+        data, text = self._data(cell), self._text(self.study.test_splits[name], cell)
         inputs = {side: text.inputs[side] for side in ("source", "target")}
         identity = Identity("binarise test", {}, inputs, {"data": data})
         words: list[object] = ["--srcdict", data.folder / f"dict.{cell.source}.txt"]
@@ -120,8 +124,9 @@ class TrainingPlanner:
             outputs.insert(0, folder / "model.bin")
             options["save-model"] = outputs[0]
         commands = [command("mmt", "embeddings", "train", *flags.as_words(options))]
-        name, leftovers = f"pretrain {name} {language}", (TEMPORARY, ".mmt-train-*")
-        return self._shared(Step(name, identity, folder / "pretrain", commands, outputs, leftovers))
+        return self._shared(
+            Step(f"pretrain {name} {language}", identity, folder / "pretrain", commands, outputs)
+        )
 
     def _prepare(self, cell: Cell, language: str) -> Step:
         embedding, data = cell.embedding, self._data(cell)
@@ -143,32 +148,23 @@ class TrainingPlanner:
         label = ".".join([cell.pair, *embedding.words, language])
         folder = self._folder("embeddings", label, identity)
         outputs = [folder / f"{language}.vec", folder / "coverage.json"]
-        prepare = command(
-            *(
-                "mmt",
-                "embeddings",
-                "prepare",
-                "--vectors",
-                vectors,
-                "--dict",
-                data.folder / f"dict.{language}.txt",
-            ),
-            *(*flags.as_words(options), "--report", outputs[1], "--output", outputs[0]),
-        )
-        return self._shared(
-            Step(f"prepare {label}", identity, folder / "prepare", [prepare], outputs, (TEMPORARY,))
-        )
+        files: Flags = {"vectors": vectors, "dict": data.folder / f"dict.{language}.txt"}
+        options = files | options | {"report": outputs[1], "output": outputs[0]}
+        commands = [command("mmt", "embeddings", "prepare", *flags.as_words(options))]
+        return self._shared(Step(f"prepare {label}", identity, folder / "prepare", commands, outputs))
 
     def _train(self, cell: Cell) -> Step:
-        architecture, data = self.study.architectures[cell.architecture], self._data(cell)
+        architecture, data = self.architectures[cell.architecture], self._data(cell)
         inputs, needs = flags.as_inputs(architecture.training, self.checksums), {"data": data}
+        for file in architecture.code:
+            inputs[f"code {file.relative_to(self.user_dir)}"] = self.checksums.input(file)
         words: list[object] = []
         if cell.embedding.vectors != RANDOM:
             for side, language in (("encoder", cell.source), ("decoder", cell.target)):
                 needs[side] = self._prepare(cell, language)
                 words += [f"--{side}-embed-path", needs[side].outputs[0]]
         if architecture.pictures != "never":
-            words += ["--image-features", self.study.feature_template]
+            words += ["--image-features", self.study.data.features]
             inputs |= self._features("train features", self.study.train)
         if architecture.pictures == "always":
             inputs |= self._features("valid features", self.study.valid)
@@ -176,15 +172,12 @@ class TrainingPlanner:
         identity = Identity("train", settings, inputs, needs)
         folder = self._folder("cells", cell.name, identity)
         train = command(
-            *("fairseq-train", data.folder, "--user-dir", PACKAGE, "--arch", cell.architecture),
-            *("--seed", cell.seed, "--save-dir", folder, "--distributed-world-size", 1),
-            *(*words, *flags.as_words(architecture.training)),
+            *("fairseq-train", data.folder, "--user-dir", self.user_dir, "--task", TASK),
+            *("--arch", cell.architecture, "--seed", cell.seed, "--save-dir", folder),
+            *("--distributed-world-size", 1, *words, *flags.as_words(architecture.training)),
         )
-        leftovers = ("checkpoint*.tmp", ".checkpoint*.tmp*", ".history*.tmp*")
         outputs = [folder / "checkpoint_best.pt"]
-        return self._shared(
-            Step(f"train {cell.name}", identity, folder / "train", [train], outputs, leftovers)
-        )
+        return self._shared(Step(f"train {cell.name}", identity, folder / "train", [train], outputs))
 
     def _features(self, role: str, split: Split) -> dict[str, Input]:
         return {role: self.checksums.input(split.features)} if split.features else {}

@@ -1,23 +1,21 @@
 """Running a study: `run_study`, and `study_commands` for what it would do."""
 
 import fnmatch
-import functools
 import logging
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from mmt_plugin.errors import InputError
 from mmt_plugin.files import PathLike
-from mmt_plugin.study.log_warnings import StepWarning, warnings_of
 from mmt_plugin.study.manifest import write_manifest
 from mmt_plugin.study.plan.cells import CellPlan, Planner
-from mmt_plugin.study.plan.grid import Study
 from mmt_plugin.study.plan.steps import Step, read_record, steps_left
-from mmt_plugin.study.plan.study_file import read_study
+from mmt_plugin.study.plan.study_file import Study, read_study
 from mmt_plugin.study.run import checks, machine
 from mmt_plugin.study.run.local import run_steps
+from mmt_plugin.warning_file import read_warnings
 
 logger = logging.getLogger(__name__)
 
@@ -28,6 +26,13 @@ EXECUTORS = ("local", "slurm")
 class Failure:
     step: str
     reason: str
+    log: Path
+
+
+@dataclass(frozen=True)
+class StepWarning:
+    step: str
+    message: str
     log: Path
 
 
@@ -70,7 +75,7 @@ def study_commands(
 ) -> list[str]:
     """The shell commands that `run_study` has left to run. The inputs need not exist; nothing is written."""
     work = _plan(file, output, jobs, executor, only)
-    checks.check_flags(work.study, work.chosen, work.steps)
+    checks.check_flags(work.planner, work.chosen, work.steps)
     if absent := checks.absent_inputs(work.steps):
         logger.warning(
             "Inputs that are not there yet: %d, such as %s. Folders' names follow the inputs' content, "
@@ -98,7 +103,7 @@ def run_study(
     checks.check_inputs(work.study, steps)
     checks.check_features(work.planner.texts, steps)
     checks.check_scoring(work.study, work.chosen)
-    checks.check_flags(work.study, work.chosen, steps)
+    checks.check_flags(work.planner, work.chosen, steps)
     if executor == "slurm":
         from mmt_plugin.study.run import slurm
 
@@ -112,8 +117,7 @@ def run_study(
         failures = slurm.run_on_slurm(steps, work.study.slurm, jobs, folder)
     else:
         failures = run_steps(steps, machine.job_environments(jobs or 1, work.planner.threads), folder)
-    read_warnings = functools.cache(warnings_of)  # cells share steps
-    return StudyResult(folder, [_result(plan, failures, read_warnings) for plan in work.chosen])
+    return StudyResult(folder, [_result(plan, failures) for plan in work.chosen])
 
 
 def _plan(
@@ -152,9 +156,7 @@ def _plan(
     return _Work(study, planner, plans, chosen, steps)
 
 
-def _result(
-    plan: CellPlan, failures: dict[Step, str], read_warnings: Callable[[Step], list[StepWarning]]
-) -> CellResult:
+def _result(plan: CellPlan, failures: dict[Step, str]) -> CellResult:
     scores = {}
     for name, test in plan.tests.items():
         if test.score.is_done():
@@ -164,5 +166,9 @@ def _result(
     failed = [Failure(step.name, failures[step], step.log) for step in left if step in failures]
     if left and not failed:
         failed = [Failure(left[0].name, "it did not run", left[0].log)]
-    warnings = [warning for step in plan.steps for warning in read_warnings(step)]
+    warnings = [
+        StepWarning(step.name, message, step.log)
+        for step in plan.steps
+        for message in read_warnings(step.warnings)
+    ]
     return CellResult(plan.cell.name, plan.train.folder, scores, failed, warnings)

@@ -1,8 +1,5 @@
 """What can be found wrong before anything runs, beyond the study file's own form."""
 
-import json
-import subprocess
-import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -10,10 +7,10 @@ from mmt_plugin.errors import InputError
 from mmt_plugin.evaluation.metrics import tokenize_lines
 from mmt_plugin.evaluation.mismatch.pairing import find_other_text
 from mmt_plugin.study import manifest
-from mmt_plugin.study.plan import flags
-from mmt_plugin.study.plan.cells import CellPlan
-from mmt_plugin.study.plan.grid import Split, Study
+from mmt_plugin.study.plan.cells import CellPlan, Planner
+from mmt_plugin.study.plan.sections import Split
 from mmt_plugin.study.plan.steps import Step
+from mmt_plugin.study.plan.study_file import Study
 from mmt_plugin.study.plan.texts import Text
 
 _SHOWN = 12
@@ -43,7 +40,7 @@ def check_inputs(study: Study, steps: Sequence[Step]) -> None:
         listed = [f"  {path}" for path in absent[:_SHOWN]]
         listed += [f"  and {len(absent) - _SHOWN} more"] if len(absent) > _SHOWN else []
         cure = "Make them, or correct their paths, which start at the study file's folder."
-        raise InputError("\n".join([f"{study.file} needs files that are not there:", *listed, cure]))
+        raise InputError("\n".join([f"{study.file.path} needs files that are not there:", *listed, cure]))
 
 
 def check_features(texts: Mapping[tuple[Split, str], Text], steps: Sequence[Step]) -> None:
@@ -73,29 +70,16 @@ def check_scoring(study: Study, plans: Sequence[CellPlan]) -> None:
                 raise InputError(f"{problem} 'force: true' under 'scoring' scores it all the same.")
 
 
-def check_flags(study: Study, plans: Sequence[CellPlan], steps: Sequence[Step]) -> None:
-    """Have fairseq's parser read the user's own flags, in another process as it needs torch."""
-    left, commands = set(steps), {}
+def check_flags(planner: Planner, plans: Sequence[CellPlan], steps: Sequence[Step]) -> None:
+    """The user's own flags would otherwise first be read when their step starts."""
+    left, file = set(steps), planner.study.file
     for plan in plans:
         name = plan.cell.architecture
-        if plan.train in left and flags.as_words(study.architectures[name].training):
-            commands[f"'training' for {name}"] = plan.train.commands[0].words
-        for test in plan.tests.values():
-            if test.decode in left and set(study.decoding) != {"beam"}:
-                commands["'decoding'"] = test.decode.commands[0].words
-    if commands and (complaint := ask_fairseq(commands)):
-        raise InputError(f"{study.file}: {complaint}")
-
-
-def ask_fairseq(commands: dict[str, tuple[str, ...]]) -> str:
-    """The first complaint about these commands, which are keyed by their place in the study file, or ''."""
-    result = subprocess.run(
-        [sys.executable, "-m", "mmt_plugin.study.run.fairseq_flags"],
-        input=json.dumps(commands),
-        capture_output=True,
-        text=True,
-    )
-    if result.returncode:
-        reason = result.stderr.strip().rpartition("\n")[2]
-        return f"fairseq can't be started to check the flags ({reason}). Try `fairseq-train --help`."
-    return json.loads(result.stdout.splitlines()[-1])
+        refusals = planner.architectures[name].refusals
+        if refusals["train"] and plan.train in left:
+            raise InputError(
+                f"{file.path}: fairseq-train refuses 'training' for {name}: {refusals['train']}. "
+                "Correct it, or move a flag that only some models have to 'per-architecture'."
+            )
+        if refusals["decode"] and any(test.decode in left for test in plan.tests.values()):
+            raise file.error(f"fairseq-generate refuses it: {refusals['decode']}. Correct it.", "decoding")

@@ -15,6 +15,9 @@ from datetime import datetime, timezone
 from pathlib import Path
 from typing import Any, BinaryIO
 
+from filelock import lock_descriptor
+
+from mmt_plugin import warning_file
 from mmt_plugin.errors import InputError
 from mmt_plugin.files import atomic_path, write_json
 from mmt_plugin.study.plan.checksums import Checksums
@@ -42,21 +45,22 @@ def try_lock(path: Path) -> BinaryIO | None:
     path.parent.mkdir(parents=True, exist_ok=True)
     lock = open(path, "ab")  # noqa: SIM115
     try:
-        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        if lock_descriptor(lock.fileno(), blocking=False):
+            return lock
     except OSError as error:
         lock.close()
-        if isinstance(error, BlockingIOError):
-            return None
         raise OSError(
             error.errno, "this file system has no locks; choose another --output", str(path)
         ) from None
-    return lock
+    lock.close()
+    return None
 
 
 def is_locked(path: Path) -> bool:
     """Whether a runner is at work on the step that this lock belongs to. Writes nothing."""
     try:
         with open(path, "rb") as lock:
+            # filelock has no shared lock, which is all that a read-only file allows on NFS.
             fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
     except OSError as error:
         return isinstance(error, BlockingIOError)
@@ -70,13 +74,14 @@ def execute(
     try:
         with _recorded(step, environment), open(step.log, "ab", buffering=0) as log:
             _check_inputs(step, study_folder)
-            _remove(step, step.leftovers)
+            if step.identity.kind != "train":  # it resumes, and fairseq-preprocess refuses old outputs
+                _remove_outputs(step)
             if step.identity.kind == "decode":
                 _forget_scores(step)
             try:
                 for command in step.commands:
                     log.write(f"$ {command}\n".encode(errors="replace"))
-                    _run(command, log, lock, environment, stop)
+                    _run(command, log, lock, environment | {warning_file.VARIABLE: str(step.warnings)}, stop)
             finally:
                 if not stop.is_set():
                     _check_inputs(step, study_folder, discard=True)
@@ -134,15 +139,15 @@ def _check_inputs(step: Step, study_folder: Path, discard: bool = False) -> None
             raise StepFailed(f"{file.path} is gone. Put it back and run the study again")
         if checksums.input(file.path) != file:
             if discard:
-                _remove(step, [*step.leftovers, *(output.name for output in step.outputs)])
-                _remove(step, ["checkpoint*.pt", "history.json"] if step.identity.kind == "train" else [])
+                _remove_outputs(step)
             raise StepFailed(f"{file.path} changed while the study ran. Run the study again")
 
 
-def _remove(step: Step, patterns: tuple[str, ...] | list[str]) -> None:
-    for pattern in patterns:
-        for path in step.folder.glob(pattern):
-            shutil.rmtree(path) if path.is_dir() else path.unlink()
+def _remove_outputs(step: Step) -> None:
+    """With them go the warnings about them, and what a training would resume from."""
+    resumed = [*step.folder.glob("checkpoint*.pt"), step.folder / "history.json"]
+    for path in (*step.outputs, step.warnings, *(resumed if step.identity.kind == "train" else [])):
+        path.unlink(missing_ok=True)
 
 
 def _forget_scores(decode: Step) -> None:

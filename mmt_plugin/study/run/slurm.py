@@ -17,7 +17,7 @@ from time import sleep
 import submitit
 
 from mmt_plugin.errors import InputError
-from mmt_plugin.study.plan.grid import Slurm
+from mmt_plugin.study.plan.sections import SlurmSection
 from mmt_plugin.study.plan.steps import Step, read_record
 from mmt_plugin.study.run import machine
 from mmt_plugin.study.run.local import run_steps
@@ -55,7 +55,7 @@ def check_slurm() -> None:
 
 
 def run_on_slurm(
-    steps: Sequence[Step], settings: Slurm, jobs: int | None, study_folder: Path
+    steps: Sequence[Step], settings: SlurmSection, jobs: int | None, study_folder: Path
 ) -> dict[Step, str]:
     """Submit `steps`, with at most `jobs` cells at a time, and wait for them. Returns why some failed."""
     submitted: dict[Step, str] = {}
@@ -75,7 +75,11 @@ def run_on_slurm(
 
 
 def _submit(
-    steps: Sequence[Step], settings: Slurm, jobs: int | None, study_folder: Path, submitted: dict[Step, str]
+    steps: Sequence[Step],
+    settings: SlurmSection,
+    jobs: int | None,
+    study_folder: Path,
+    submitted: dict[Step, str],
 ) -> set[str]:
     """Returns the jobs that are at work on these steps, ours or an earlier runner's."""
     groups: dict[Path, list[Step]] = {}
@@ -113,8 +117,8 @@ def _job_name(folder: Path) -> str:
     return f"mmt-{hashlib.sha256(bytes(folder.resolve())).hexdigest()[:12]}"
 
 
-def _submit_job(job: Job, name: str, after: list[str], settings: Slurm) -> str:
-    chosen = settings.cells if _is_cell(job.steps[0].folder) else settings.shared
+def _submit_job(job: Job, name: str, after: list[str], settings: SlurmSection) -> str:
+    chosen = settings.options if _is_cell(job.steps[0].folder) else settings.shared
     options = {"requeue": True, "kill-on-invalid-dep": "yes", **chosen}
     options = {option: value for option, value in options.items() if value is not False}
     minutes = int(str(options.pop("time", DEFAULT_MINUTES)))

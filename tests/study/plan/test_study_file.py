@@ -1,4 +1,4 @@
-import importlib
+import os
 import re
 import shlex
 import subprocess
@@ -9,10 +9,7 @@ import pytest
 import yaml
 
 from mmt_plugin.cli.embeddings import embeddings
-from mmt_plugin.cli.probe import probe
-from mmt_plugin.cli.score import score
 from mmt_plugin.errors import InputError
-from mmt_plugin.study import architectures
 from mmt_plugin.study.plan import flags
 from mmt_plugin.study.plan.study_file import read_study
 from tests.conftest import ROOT
@@ -41,11 +38,15 @@ def read(tmp_path):
     return read
 
 
-def test_the_papers_grid_prints_without_inputs_or_torch(tmp_path):
+def test_the_papers_grid_prints_without_inputs_or_torch_in_the_runner(tmp_path):
     (tmp_path / "paper.yaml").write_bytes((EXAMPLES / "paper.yaml").read_bytes())
-    program = "import sys; sys.modules['torch'] = None; from mmt_plugin.cli import main; main()"
+    program = "import sys; sys.modules['torch'] = None; from tests.study.answers import use_stand_ins"
+    program += "; use_stand_ins(); from mmt_plugin.cli import main; main()"
     printed = subprocess.check_output(
-        [sys.executable, "-c", program, "study", "run", "paper.yaml", "--dry-run"], cwd=tmp_path, text=True
+        [sys.executable, "-c", program, "study", "run", "paper.yaml", "--dry-run"],
+        cwd=tmp_path,
+        text=True,
+        env=os.environ | {"PYTHONPATH": str(ROOT)},
     ).splitlines()
     assert len(set(printed)) == len(printed)
     assert Counter(re.match(r"[\w-]+( [a-z]+)*", line)[0] for line in printed) == {
@@ -73,7 +74,7 @@ def test_several_grids_make_no_cell_twice():
         "en-de.nmt_gru.published.abtt.norm-keep.seed-1",
     ]
     pictured = read_study(EXAMPLES / "pictured.yaml")
-    assert (len(pictured.cells), len(pictured.probed)) == (17, 8)
+    assert (len(pictured.cells), sum(pictured.cells.values())) == (17, 8)
 
 
 def test_every_misspelt_key_is_an_error(read):
@@ -86,27 +87,16 @@ def test_every_misspelt_key_is_an_error(read):
             read(text[: key.end(1)] + "x" + text[key.end(1) :])
 
 
-def test_the_listed_keys_are_flags_of_their_commands():
-    commands = embeddings.commands
-    for keys, command in (
-        (flags.PRETRAINING.keys() - {"tokenize"}, commands["train"]),
-        (flags.PREPARING, commands["prepare"]),
-        (flags.SCORING, score),
-        (flags.PROBING, probe),
-    ):
-        assert {f"--{key}" for key in keys} <= {flag for option in command.params for flag in option.opts}
-
-
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ("", "  seed: [1]", "line 11: unknown key 'seed' in grid. Did you mean 'seeds'?"),
+        ("", "  seed: [1]", "line 11: unknown key 'seed'. Did you mean 'seeds'?"),
         ("", "  pairs: [en-fr]", "line 11: 'pairs' is given twice"),
         ("", "  debias: [abbt]", "Did you mean 'abtt'?"),
         ("", "  seeds: 1, 2", "must be a whole number"),
-        ("", "  seeds: []", "empty list"),
-        ("", "  norm: -1", "above 0 or keep"),
-        ("", "  norm: nan", "above 0 or keep"),
+        ("", "  seeds: []", "'seeds' has no value"),
+        ("", "  norm: -1", "'keep' or a number"),
+        ("", "  norm: nan", "'keep' or a number"),
         ("", "  probe:", "has no value"),
         ("", f"  seeds: {list(range(6000))}", "over 10,000 cells"),
         ("", "training: {save_dir: here}", "sets 'save-dir' itself"),
@@ -116,8 +106,14 @@ def test_the_listed_keys_are_flags_of_their_commands():
         ("", "a: &a {<<: *a}\n<<: *a", "nested too deeply"),
         ("format_version: 1", "format_version: 2\nnew: 1", "upgrade mmt-plugin"),
         ("format_version: 1", "", "lacks 'format_version'"),
-        ("nmt_gru", "vagnet", "Did you mean 'vagnet_gru'?"),
-        ("nmt_gru", "vagnet_gru", "needs pictures"),
+        ("", "scoring:\n  tokenize: 13b", "line 12: 'tokenize' is '13b'. Did you mean '13a'?"),
+        ("", "probing: {mask-source: [colors, nouns]}", "not a way to mask"),
+        ("", "probing: {beam: 101}", "from 1 to 100"),
+        ("", "training: {lr: [1, 2]}", "takes one value"),
+        ("", "per_architecture: {}\nper-architecture: {}", "line 12: 'per-architecture' is given twice"),
+        ("", "a0: &a0 x\n" + "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n},' * 9}]\n" for n in range(9)), "values"),
+        ("de.vec}", "de.vec}\n    min_coverage: 80", "line 7: 'min-coverage' is '80'"),
+        ("[test]", "\n- a\n- {txt: b}", "line 5: unknown key 'txt'. Did you mean 'text'?"),
         ("en-de", "en-fr", "have nothing for 'fr'"),
         ("en-de", "en_de", "Write it as en-de"),
         ("[mine]", "[mien]", "Did you mean 'mine'?"),
@@ -146,14 +142,21 @@ def test_yaml_is_read_as_people_mean_it(read, tmp_path):
     for study in (read(text), read("\ufeff" + text.replace("\n", "\r\n")), read(text, "utf-16")):
         assert [cell.embedding.norm for cell in study.cells] == [None, "1", "1.5"]
         assert study.vectors["mine"]["no"].source == tmp_path / "no.vec"
-        assert flags.as_words(study.architectures["nmt_gru"].training) == ["--lr", "0.0004", "--cpu"]
+        assert flags.as_words(study.training) == ["--lr", "0.0004", "--cpu"]
+
+
+def test_merged_keys_give_way_to_a_mappings_own(read):
+    study = read(
+        STUDY + "training: &a {lr: 1, dropout: 0}\nper-architecture: {lstm: {training: {lr: 2, <<: *a}}}"
+    )
+    assert study.per_architecture["lstm"].training == {"lr": "2", "dropout": "0"}
 
 
 @pytest.mark.parametrize(
     ("time", "minutes"), [("90", 90), ("2:01", 3), ("12:00:00", 720), ("1-2", 1560), ("1-0:05:30", 1446)]
 )
 def test_slurms_time_limits(read, time, minutes):
-    assert read(STUDY + f"slurm:\n  options:\n    time: {time}").slurm.cells["time"] == str(minutes)
+    assert read(STUDY + f"slurm:\n  options:\n    time: {time}").slurm.options["time"] == str(minutes)
 
 
 def test_the_manuals_examples_are_valid(read):
@@ -162,20 +165,4 @@ def test_the_manuals_examples_are_valid(read):
     )
     assert len(read(yaml.safe_dump(first)).cells) == 18
     for sections in others:
-        sections.get("per-architecture", {}).pop("my_new_gru", None)
         assert len(read(yaml.safe_dump(first | sections)).cells) == 18
-
-
-def test_the_known_architectures_are_those_that_fairseq_has():
-    from fairseq.models import MODEL_REGISTRY
-
-    importlib.import_module("mmt_plugin.models")
-    ours = {
-        name: model
-        for name, model in MODEL_REGISTRY.items()
-        if model.__module__.startswith("mmt_plugin.models")
-    }
-    assert set(architectures.names()) == set(ours)
-    for name, model in ours.items():
-        reads = "always" if model.translates_with_picture else "training" if model.feature_kind else "never"
-        assert architectures.pictures_of(name) in (reads, "always")

@@ -126,6 +126,26 @@ def test_changed_settings_or_content_are_never_reused(bench, run, monkeypatch):
     assert bench.ran() == []
 
 
+def test_a_users_models_follow_their_code_and_not_its_folder(bench, run):
+    def describe(folder):
+        grid = {"architectures": ["lstm", "my_model"], "vectors": "random", "probe": True}
+        bench.describe(grid, user_dir=folder)
+
+    (bench.folder / "code").mkdir()
+    bench.write("code/__init__.py", "size = 1")
+    describe("code")
+    run()
+    named = [call["words"] for call in bench.calls() if "--user-dir" in call["words"]]
+    assert [words[words.index("--user-dir") + 1] for words in named] == [str(bench.folder / "code")] * 6
+    bench.ran()
+    (bench.folder / "code").rename(bench.folder / "moved")
+    describe("moved")
+    assert run("--dry-run").stdout == ""
+    bench.write("moved/__init__.py", "size = 2")
+    run()
+    assert bench.ran() == [*CELL, "probe"]
+
+
 def test_features_belong_only_to_the_models_that_read_them(bench, run):
     run("--only", "random")
     bench.ran()
