@@ -56,7 +56,7 @@ class Archive:
     def open(self, member: str) -> io.BufferedReader:
         """A member's bytes."""
         try:
-            return io.BufferedReader(self._archive.open(member))  # type: ignore[type-var]
+            return io.BufferedReader(self._archive.open(member))  # type: ignore[arg-type]
         except RuntimeError as error:  # a password, or a method that Python lacks
             raise InputError(
                 f"{self.label(member)} can't be unpacked here: {error}. Unpack it first."

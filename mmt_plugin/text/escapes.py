@@ -1,4 +1,7 @@
-"""The escapes that Moses's tokeniser puts in place of its decoder's special characters."""
+"""The escapes that Moses's tokeniser puts in place of its decoder's special characters.
+
+sacremoses has these too, but importing it would hold up `mmt score` and `mmt embeddings prepare`.
+"""
 
 import re
 

@@ -1,16 +1,17 @@
 """`DATA/preprocessing.json`: how raw text became the tokens that a model was trained on."""
 
 import base64
-import difflib
 import json
-import re
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, fields
+from collections.abc import Mapping
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
+
+from pydantic import ConfigDict, Field, StrictBool, TypeAdapter, ValidationError, with_config
 
 from mmt_plugin.errors import InputError
 from mmt_plugin.files import PathLike, open_binary, read_json, read_lines
+from mmt_plugin.settings import OneOf, suggestion
 from mmt_plugin.text.languages import language_pairs
 from mmt_plugin.text.subwords import KINDS, SubwordModel
 
@@ -18,17 +19,27 @@ FILE_NAME = "preprocessing.json"
 FORMAT_VERSION = 1
 TOKENIZERS = ("moses", "none")
 
+Language = Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]+$")]
 
+# By a key's last word. Any other key is a switch.
+_WANTED = {
+    "language": 'a language code such as "en"',
+    "tokenizer": '"moses" or "none"',
+    "subwords": 'null, or {"kind": "subword_nmt" or "sentencepiece", "model": "a file in this folder"}',
+}
+
+
+@with_config(ConfigDict(extra="forbid"))
 @dataclass(frozen=True)
 class Preprocessing:
     """The steps from raw text to tokens, in their order. The defaults are Multi30k's."""
 
-    source_language: str = "en"
-    target_language: str = "de"
-    lowercase: bool = True
-    normalize_punctuation: bool = True
-    tokenizer: str = "moses"
-    escape: bool = True
+    source_language: Language = "en"
+    target_language: Language = "de"
+    lowercase: StrictBool = True
+    normalize_punctuation: StrictBool = True
+    tokenizer: Annotated[str, OneOf(*TOKENIZERS)] = "moses"
+    escape: StrictBool = True
     subwords: SubwordModel | None = None
 
     @property
@@ -46,9 +57,8 @@ class Preprocessing:
         path = Path(data_folder) / FILE_NAME
         if not path.exists() and not path.is_symlink():
             return None
-        plain = read_json(path)
-        settings: dict[str, Any] = _languages_in(path.parent) | _checked_settings(plain, path)
-        return cls(**settings, subwords=_read_subwords(plain.get("subwords"), path))
+        stated = _checked(_PreprocessingFile, read_json(path), path, _languages_in(path.parent))
+        return cls(**vars(stated) | {"subwords": stated.subwords and stated.subwords.read(path)})
 
     def to_plain(self) -> dict[str, Any]:
         """Plain data for a checkpoint: it holds the subword model itself (in base 64), and no path."""
@@ -61,71 +71,59 @@ class Preprocessing:
     @classmethod
     def from_plain(cls, plain: Mapping[str, Any]) -> "Preprocessing":
         """The inverse of `to_plain`."""
-        settings = _checked_settings(plain, "The checkpoint's preprocessing")
+        steps = _checked(cls, {**plain, "subwords": None}, "The checkpoint's preprocessing", {})
         stored = plain.get("subwords")
         subwords = SubwordModel(stored["kind"], base64.b64decode(stored["content"])) if stored else None
-        return cls(**settings, subwords=subwords)
+        return replace(steps, subwords=subwords)
 
 
-def _checked_settings(plain: Any, name: PathLike) -> dict[str, Any]:
-    """All settings that `plain` gives but `subwords`."""
+@dataclass(frozen=True)
+class _SubwordFile:
+    kind: Annotated[str, OneOf(*KINDS)]
+    model: str
+
+    def read(self, named_in: Path) -> SubwordModel:
+        if not (path := named_in.parent / self.model).is_file():
+            raise InputError(f"{named_in} names the subword model {path}, which is not there. Copy it there.")
+        return SubwordModel(
+            self.kind, (_read_codes if self.kind == "subword_nmt" else _read_sentencepiece)(path)
+        )
+
+
+@dataclass(frozen=True)
+class _PreprocessingFile(Preprocessing):
+    """The file names its subword model, where a checkpoint holds it."""
+
+    subwords: _SubwordFile | None = None  # type: ignore[assignment]
+
+
+def _checked(form: type, plain: Any, name: PathLike, defaults: dict[str, Any]) -> Any:
     if not isinstance(plain, Mapping):
         raise InputError(f'{name} must be a JSON object, such as {{"format_version": 1, "lowercase": true}}.')
-    version = plain.get("format_version", FORMAT_VERSION)
-    if version != FORMAT_VERSION:
+    if plain.get("tokenizer") == "none":
+        defaults = defaults | {"normalize_punctuation": False, "escape": False}
+    given = {**defaults, **plain}
+    if (version := given.pop("format_version", FORMAT_VERSION)) != FORMAT_VERSION:
         raise InputError(
             f"{name} has format_version {json.dumps(version)}, and this release reads {FORMAT_VERSION}. "
             "Correct it, or upgrade mmt-plugin."
         )
-    _refuse_unknown_keys(plain, ["format_version", *(field.name for field in fields(Preprocessing))], name)
-    settings = {key: value for key, value in plain.items() if key not in ("format_version", "subwords")}
-    for key, value in settings.items():
-        if key == "tokenizer":
-            valid, wanted = value in TOKENIZERS, '"moses" or "none"'
-        elif key.endswith("_language"):
-            valid = isinstance(value, str) and bool(re.fullmatch(r"[\w-]+", value, re.ASCII))
-            wanted = 'a language code such as "en"'
-        else:
-            valid, wanted = isinstance(value, bool), "true or false, without quotes"
-        if not valid:
-            raise InputError(f'{name}: "{key}" is {json.dumps(value)}. Make it {wanted}.')
-    if settings.get("tokenizer") == "none":
-        return {"normalize_punctuation": False, "escape": False} | settings
-    return settings
-
-
-def _refuse_unknown_keys(plain: Mapping[str, Any], known: Sequence[str], name: PathLike) -> None:
-    for key in plain:
-        if key not in known:
-            close = difflib.get_close_matches(key.lower(), known, n=1)
-            cure = f'Did you mean "{close[0]}"?' if close else f"The keys are {', '.join(known)}."
-            raise InputError(f'{name}: unknown key "{key}". {cure}')
+    try:
+        return TypeAdapter(form).validate_python(given)
+    except ValidationError as error:
+        unknown = [each["loc"] for each in error.errors() if each["type"] == "unexpected_keyword_argument"]
+        for *within, key in unknown:
+            known = ["kind", "model"] if within else ["format_version", *(each.name for each in fields(form))]
+            raise InputError(f'{name}: unknown key "{key}". {suggestion(str(key), known)}') from None
+        key = str(error.errors()[0]["loc"][0])
+        wanted = _WANTED.get(key.rpartition("_")[2], "true or false, without quotes")
+        raise InputError(f'{name}: "{key}" is {json.dumps(given[key])}. Make it {wanted}.') from None
 
 
 def _languages_in(folder: Path) -> dict[str, str]:
     """The languages of fairseq's `train.en-de.en.idx`, if the folder holds one pair."""
     pairs = language_pairs(folder)
-    if len(pairs) != 1:
-        return {}
-    source, target = pairs.pop()
-    return {"source_language": source, "target_language": target}
-
-
-def _read_subwords(entry: Any, path: Path) -> SubwordModel | None:
-    if entry is None:
-        return None
-    if isinstance(entry, dict):
-        _refuse_unknown_keys(entry, ["kind", "model"], f'{path}, "subwords"')
-    if not (isinstance(entry, dict) and entry.get("kind") in KINDS and isinstance(entry.get("model"), str)):
-        raise InputError(
-            f'{path}: "subwords" is {json.dumps(entry)}. Make it null, or '
-            '{"kind": "subword_nmt" or "sentencepiece", "model": "the name of a file in this folder"}.'
-        )
-    model = path.parent / entry["model"]
-    if not model.is_file():
-        raise InputError(f"{path} names the subword model {model}, which is not there. Copy it there.")
-    read = _read_codes if entry["kind"] == "subword_nmt" else _read_sentencepiece
-    return SubwordModel(entry["kind"], read(model))
+    return dict(zip(("source_language", "target_language"), *pairs, strict=True)) if len(pairs) == 1 else {}
 
 
 def _read_codes(path: Path) -> bytes:

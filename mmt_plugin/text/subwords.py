@@ -49,7 +49,7 @@ class SubwordModel:
 def sentencepiece_without_paths(content: bytes) -> bytes:
     """The same SentencePiece model, without the names of the files that it was trained on and saved to."""
     from google.protobuf.message import DecodeError
-    from sentencepiece.sentencepiece_model_pb2 import ModelProto
+    from sentencepiece.sentencepiece_model_pb2 import ModelProto  # type: ignore[attr-defined]
 
     try:
         model = ModelProto.FromString(content)

@@ -52,8 +52,10 @@ def test_plain_data_holds_the_codes_and_no_path(tmp_path):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        ({"lower_case": True}, 'Did you mean "lowercase"'),
+        ({"lower_case": True}, "Did you mean 'lowercase'"),
         ({"lowercase": "false"}, "true or false"),
+        ({"escape": 1}, "true or false"),
+        ({"source_language": "en\n"}, "language code"),
         ({"tokenizer": "spacy"}, '"moses" or "none"'),
         ({"source_language": None}, "language code"),
         ({"source_language": "en."}, "language code"),
@@ -62,7 +64,7 @@ def test_plain_data_holds_the_codes_and_no_path(tmp_path):
         ('{\n"escape": true,\n}', "line 3"),
         ({"subwords": "bpe"}, "Make it null"),
         ({"subwords": {"kind": "bpe", "model": "vocab"}}, "Make it null"),
-        ({"subwords": {"kind": "subword_nmt", "modle": "vocab"}}, 'Did you mean "model"'),
+        ({"subwords": {"kind": "subword_nmt", "modle": "vocab"}}, "Did you mean 'model'"),
         ({"subwords": {"kind": "subword_nmt", "model": "gone"}}, "gone, which is not there"),
         ({"subwords": {"kind": "subword_nmt", "model": "vocab"}}, "vocab, line 1"),
         ({"subwords": {"kind": "sentencepiece", "model": "vocab"}}, "not a SentencePiece model"),
