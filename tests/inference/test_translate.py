@@ -264,7 +264,7 @@ def test_bad_input_is_refused(mmt, text_only, pictured, tmp_path):
         "no such file": [tmp_path / "gone.pt", "a dog"],
         "not a checkpoint": [lines, "a dog"],
         "diverged": [diverged, "a dog"],
-        "not trained with one of": [stock, "a dog"],
+        "--task multimodal_translation": [stock, "a dog"],
         "does not fit": [short, "a dog"],
     }
     for message, arguments in cases.items():

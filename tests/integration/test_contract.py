@@ -15,9 +15,13 @@ from tests.inference.checkpoints import edited
 from tests.toy import EXTRAS, LINES, NOUNS, OF_THE_MANUAL, training_flags, write_vectors
 
 OURS = [name for name, model in ARCH_MODEL_REGISTRY.items() if model.__module__.startswith("mmt_plugin.")]
+ON_FAIRSEQS_CLASSES = [
+    pytest.param(arch, marks=pytest.mark.fairseq_version)
+    for arch in ("transformer", "lstm", "picture_transformer")
+]
 
 
-@pytest.mark.parametrize("arch", [*sorted(OURS), "transformer", "lstm", *OF_THE_MANUAL])
+@pytest.mark.parametrize("arch", [*sorted(OURS), "picture_first_gru", *ON_FAIRSEQS_CLASSES])
 def test_an_architecture_works_in_every_command(arch, toy, trained, my_models, mmt, tmp_path):
     checkpoint, exported = trained(arch), tmp_path / "model.pt"
     user_dir = my_models if arch in OF_THE_MANUAL else None
@@ -63,6 +67,7 @@ def test_an_architecture_works_in_every_command(arch, toy, trained, my_models, m
     assert probed["uses_picture"] == model.reads_pictures == (colours > 0.7)
 
 
+@pytest.mark.fairseq_version
 def test_fairseqs_models_join_an_ensemble_with_one_that_reads_pictures(toy, trained):
     path = ":".join(str(trained(arch)) for arch in ("transformer", "doubly_attentive_gru", "lstm"))
     result = run("generate", toy.data, "--path", path, "--beam", 2)
@@ -89,6 +94,7 @@ def test_a_checkpoint_never_imports_code_by_itself(toy, trained, mmt, tmp_path):
         assert result.exit_code == 2 and "--user-dir" in result.stderr
 
 
+@pytest.mark.fairseq_version
 def test_a_stock_model_gets_our_vectors_masks_precision_and_guards(toy, tmp_path, mmt):
     vectors = write_vectors(tmp_path / "en.vec", ["a", *NOUNS, *EXTRAS], 16)
     flags = [

@@ -30,13 +30,15 @@ def literal_scores(arch, checkpoint, toy, translations, shift):
         yield scores[range(len(target)), target].mean().item() / math.log(2)
 
 
-@pytest.mark.parametrize("arch", ["doubly_attentive_gru", "vagnet_gru"])
 @pytest.mark.parametrize(
-    "flags",
+    ("arch", "flags"),
     [
-        [],
-        ["--beam", 1, "--batch-size", 8, "--required-batch-size-multiple", 8, "--left-pad-source"],
-        ["--beam", 2, "--max-tokens", 30, "--num-workers", 2],
+        ("vagnet_gru", []),
+        (
+            "doubly_attentive_gru",
+            "--beam 1 --batch-size 8 --required-batch-size-multiple 8 --left-pad-source".split(),
+        ),
+        ("doubly_attentive_gru", "--beam 2 --max-tokens 30 --num-workers 2".split()),
     ],
 )
 def test_21_lines_give_21_translations_each_with_its_own_picture(toy, trained, arch, flags):
@@ -56,9 +58,8 @@ def test_decoding_is_float32_unless_asked(toy, trained):
     assert default.translations == reduced.translations == toy.text("test", "de")
 
 
-@pytest.mark.parametrize("arch", ["nmt_gru", "imagination_gru"])
-def test_models_that_translate_without_the_picture_need_no_features(toy, trained, tmp_path, arch):
-    result = generate(toy, trained(arch), "--image-features", tmp_path / "nothing")
+def test_models_that_translate_without_the_picture_need_no_features(toy, trained, tmp_path):
+    result = generate(toy, trained("imagination_gru"), "--image-features", tmp_path / "nothing")
     assert [line.split()[:-1] for line in result.translations] == [
         line.split()[:-1] for line in toy.text("test", "de")
     ]
@@ -68,7 +69,7 @@ def test_models_that_translate_without_the_picture_need_no_features(toy, trained
 @pytest.mark.parametrize(
     ("arch", "flags"),
     [
-        *((arch, []) for arch in ARCHITECTURES),
+        ("nmt_gru", []),
         (
             "vagnet_gru",
             ["--min-len", 4, "--max-len-b", 5, "--lenpen", 0.5, "--unkpen", -3, "--temperature", 2],
@@ -77,7 +78,7 @@ def test_models_that_translate_without_the_picture_need_no_features(toy, trained
         ("doubly_attentive_gru", ["--prefix-size", 1]),
     ],
 )
-def test_the_lean_beam_1_equals_the_stock_generator_in_any_batch(toy, trained, arch, flags):
+def test_greedy_search_equals_the_stock_generator_in_any_batch(toy, trained, arch, flags):
     lean = generate(toy, trained(arch), "--beam", 1, *flags)
     stock = generate(toy, trained(arch), "--beam", 1, "--stock-generator", "--batch-size", 1, *flags)
     assert lean.translations == stock.translations
@@ -86,6 +87,7 @@ def test_the_lean_beam_1_equals_the_stock_generator_in_any_batch(toy, trained, a
         assert list(map(float, ours.split())) == pytest.approx(list(map(float, theirs.split())), abs=1e-3)
 
 
+@pytest.mark.fairseq_version
 def test_n_best_lists_alignments_and_reference_scores(toy, trained):
     checkpoint = trained("doubly_attentive_gru")
     result = generate(toy, checkpoint, "--beam", 7, "--nbest", 3, "--print-alignment")

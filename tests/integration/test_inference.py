@@ -43,6 +43,7 @@ def test_jpegs_give_what_extracted_features_give(mmt, pictured, tmp_path, arch, 
     assert typed.scores == pytest.approx(generated.scores, abs=1e-4)
 
 
+@pytest.mark.fairseq_version
 def test_interactive_keeps_odd_lines_in_step(pictured):
     picture = pictured.pictures[0]
     lines = (

@@ -64,6 +64,7 @@ def test_amp_steps_as_float32_does_also_after_overflows(toy, tmp_path, float32, 
     assert_like_float32(weights, float32)
 
 
+@pytest.mark.fairseq_version
 def test_a_run_resumes_in_another_precision(toy, tmp_path, float32):
     fp16 = ["--fp16", "--fp16-init-scale", 4]
     for updates, flags in ((2, fp16), (3, []), (4, fp16), (6, ["--amp", "--fp16-init-scale", 4])):

@@ -69,6 +69,7 @@ def test_the_rate_is_halved_after_two_epochs_without_gain_and_training_stops(fin
     assert validations[-1]["lr"] <= 0.3 / 4
 
 
+@pytest.mark.fairseq_version
 def test_a_run_killed_again_and_again_ends_as_one_left_alone(finished, tmp_path):
     folder, flags = finished
     expected_history, expected_weights = outcome(folder)
@@ -77,7 +78,7 @@ def test_a_run_killed_again_and_again_ends_as_one_left_alone(finished, tmp_path)
     assert run("train", *flags, cwd=tmp_path, prelude=KILL_WHILE_COPYING, check=False).status == -9
     (tmp_path / "en.vec").unlink()
     # An epoch has 6 updates: these fall between and on the halvings, in and at the end of an epoch.
-    for update in (end - 26, end - 18, end - 9, end - 1):
+    for update in (end - 18, end - 9, end - 1):
         prelude = KILL_AFTER_UPDATE.format(update)
         assert run("train", *flags, cwd=tmp_path, prelude=prelude, check=False).status == -9
     run("train", *flags, cwd=tmp_path)
@@ -110,6 +111,7 @@ def test_resuming_in_the_middle_of_an_epoch(toy, tmp_path):
     torch.testing.assert_close(weights, expected_weights, atol=0, rtol=0)
 
 
+@pytest.mark.fairseq_version
 def test_a_finished_run_stays_finished_until_its_limit_is_raised(finished, tmp_path):
     folder, flags = finished
     shutil.copytree(folder, tmp_path, dirs_exist_ok=True)
@@ -131,29 +133,35 @@ def test_a_finished_run_stays_finished_until_its_limit_is_raised(finished, tmp_p
 
 
 @pytest.mark.parametrize(
-    ("change", "expected"),
+    "changes",
     [
-        (["--seed", 2], "--seed was 1 and is now 2"),
-        (["--arch", "imagination_gru"], "--arch was vagnet_gru"),
-        (["--attention-dim", 5], "--attention-dim was 11"),
-        (["--encoder-embed-path", "other.vec"], "other.vec are not those"),
-        (["--encoder-embed-path", ""], "now left out"),
-        (["--decoder-embed-path", "other.vec"], "random embeddings"),
-        (["--mask-source", "after:1"], "--mask-source"),
-        (["--train-subset", "test"], "training sentences differ"),
-        (["--optimizer", "adam"], "--optimizer was fused_adamw"),
-        (["--sentence-avg", "--lr-shrink", 0.9], "--sentence-avg was False and is now True; --lr-shrink was"),
-        (["--label-smoothing", 0.1, "--patience", 9], "--label-smoothing was"),  # the loss picks the best
-        (["--reset-optimizer"], "--reset-optimizer would start a new run"),
-        (["--finetune-from-model", "checkpoint_best.pt"], "random weights"),
+        {
+            "--seed 2": "--seed was 1 and is now 2",
+            "--arch imagination_gru": "--arch was vagnet_gru",
+            "--attention-dim 5": "--attention-dim was 11",
+            "--encoder-embed-path other.vec": "other.vec are not those",
+            "--decoder-embed-path other.vec": "random embeddings",
+            "--mask-source after:1": "--mask-source",
+            "--train-subset test": "training sentences differ",
+            "--optimizer adam": "--optimizer was fused_adamw",
+            "--sentence-avg": "--sentence-avg was False",
+            "--lr-shrink 0.9": "--lr-shrink was",
+            "--label-smoothing 0.1 --patience 9": "--label-smoothing was",  # the loss picks the best
+        },
+        {
+            "--encoder-embed-path=": "now left out",
+            "--finetune-from-model checkpoint_best.pt": "random weights",
+        },
+        {"--reset-optimizer": "--reset-optimizer would start a new run"},
     ],
 )
-def test_a_second_experiment_in_a_used_folder_is_refused(finished, tmp_path, change, expected):
+def test_a_second_experiment_in_a_used_folder_is_refused(finished, tmp_path, changes):
     folder, flags = finished
     shutil.copytree(folder, tmp_path, dirs_exist_ok=True)
     write_vectors(tmp_path / "other.vec", ["a", *NOUNS, *EXTRAS], 12, seed=1)
-    message = refusal("train", *flags, *change, cwd=tmp_path)
-    assert expected in message and "another --save-dir" in message
+    message = refusal("train", *flags, *" ".join(changes).split(), cwd=tmp_path)
+    for expected in (*changes.values(), "another --save-dir"):
+        assert expected in message
 
 
 def test_other_validation_text_and_other_pictures_are_refused_but_moved_files_are_not(

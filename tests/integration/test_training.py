@@ -129,6 +129,7 @@ def test_masking_in_training_is_remembered(toy, tmp_path):
     assert run("generate", *flags, "--mask-source", "none").lines("S") == [[line] for line in sources]
 
 
+@pytest.mark.fairseq_version
 def test_without_validation_imagination_and_vagnet_need_training_features_only(toy, tmp_path):
     toy = toy.copy(tmp_path / "toy")
     (toy.data / "valid.features.h5").unlink()
@@ -228,6 +229,7 @@ def test_a_nan_in_the_training_features_names_its_row(toy, tmp_path):
     assert "row 58" in refusal("train", toy.data, "--arch", "doubly_attentive_gru", *SMALL)
 
 
+@pytest.mark.fairseq_version
 def test_fairseq_validate_gives_the_logged_scores_also_on_the_training_split(toy, tmp_path):
     train(toy.data, tmp_path, "--max-epoch", 2, "--valid-subset", "train", arch="doubly_attentive_gru")
     assert [entry["epoch"] for entry in history(tmp_path)] == [1, 2]
