@@ -8,44 +8,32 @@ expect 1 "$@"
 choose_pair "$1"
 shift
 
-inputs=() outputs=("$data"/dict.{"$src","$tgt"}.txt "$data/preprocessing.json") tests=()
-for split in "${all_splits[@]}"; do
-  [[ -f $corpus/$split.$src ]] || continue
-  inputs+=("$corpus/$split".{"$src","$tgt"})
-  outputs+=("$data/$split.$src-$tgt".{"$src","$tgt"}.{bin,idx})
-  [[ $split == train || $split == valid ]] || tests+=("$split")
+tests=()
+for split in test test2017 mscoco; do
+  if [[ -f $corpus/$split.$src ]]; then tests+=("$split"); fi
 done
 
-binarise() {
-  local staging=$data.partial number file
-  rm -rf "$staging"
-  # fairseq splits these paths at commas, so it is given none but the splits' names.
-  (cd "$corpus" && fairseq-preprocess --source-lang "$src" --target-lang "$tgt" --destdir "$staging" \
-    --trainpref train --validpref valid --testpref "$(IFS=, && echo "${tests[*]}")" \
-    --nwordssrc 10000 --nwordstgt 10000 "$@")
+staging=$data.partial
+rm -rf "$staging"
+cd "$corpus" # fairseq splits these paths at commas, so it is given none but the splits' names
+fairseq-preprocess --source-lang "$src" --target-lang "$tgt" --destdir "$staging" \
+  --trainpref train --validpref valid --testpref "$(IFS=, && echo "${tests[*]}")" \
+  --nwordssrc 10000 --nwordstgt 10000 "$@"
 
-  # fairseq calls the further test sets test1 and test2.
-  for ((number = 1; number < ${#tests[@]}; number++)); do
-    for file in "$staging/test$number".*; do mv "$file" "$staging/${tests[number]}.${file##*/test$number.}"; done
-  done
+# fairseq calls the further test sets test1 and test2.
+for ((number = 1; number < ${#tests[@]}; number++)); do
+  for file in "$staging/test$number".*; do mv "$file" "$staging/${tests[number]}.${file##*/test$number.}"; done
+done
 
-  # Checkpoints keep this record, so that `mmt translate` prepares raw text as Multi30k's was prepared.
-  cat > "$staging/preprocessing.json" << JSON
-{
-  "format_version": 1,
-  "source_language": "$src",
-  "target_language": "$tgt",
-  "lowercase": true,
-  "normalize_punctuation": true,
-  "tokenizer": "moses",
-  "escape": true,
-  "subwords": null
-}
+# Checkpoints keep this record, so that `mmt translate` prepares raw text as Multi30k's was prepared.
+cat > "$staging/preprocessing.json" << JSON
+{"format_version": 1, "source_language": "$src", "target_language": "$tgt", "lowercase": true,
+ "normalize_punctuation": true, "tokenizer": "moses", "escape": true, "subwords": null}
 JSON
-  mkdir -p "$data"
-  mv "$staging"/* "$data/"
-  rmdir "$staging"
-}
 
-step "$data.done" --inputs "${inputs[@]}" --outputs "${outputs[@]}" --run binarise "$@"
+# The old splits go first, so that none is ever read with the new dictionaries.
+rm -f "$data"/{train,valid,test,test2017,mscoco}."$src-$tgt".*
+mkdir -p "$data"
+mv "$staging"/* "$data/"
+rmdir "$staging"
 link_features

@@ -10,36 +10,27 @@ usage() {
 case ${1:-} in -h | --help) usage && exit ;; esac
 
 source "$here/../environment.sh"
-source "$here/steps.sh"
-
 work=${MMT_WORK:-$here/work}
 mkdir -p "$work"
 work=$(cd "$work" && pwd)
 
-languages=(en de fr)
-all_splits=(train valid test test2017 mscoco)
-
 # expect COUNT ARGUMENT...: the recipe takes COUNT arguments before any flags.
 expect() {
-  local count=$1 argument
-  shift
-  for argument in "${@:1:count}"; do
-    [[ $argument == -* ]] || count=$((count - 1))
-  done
-  ((count == 0)) || { usage >&2 && exit 2; }
+  [[ $# -gt $1 && " ${*:2:$1}" != *" --"* ]] || { usage >&2 && exit 2; }
 }
 
-# need PATH RECIPE: stop unless the recipe that writes PATH has run.
+# need FILE RECIPE [INPUT]: stop unless RECIPE has written FILE, and since INPUT last changed.
 need() {
   [[ -e $1 ]] || fail "$1 is missing. Run $2 first."
+  [[ ! -e ${3:-} || -z $(find "$3" -newer "$1") ]] || fail "$1 is older than $3. Run $2 again."
 }
 
 # Sets $corpus, the folder of the lines named by `all` or `pictured`.
 choose_corpus() {
   corpus=$work/$1
   case $1 in
-    all) need "$corpus/text.done" get_text.sh ;;
-    pictured) need "$corpus/text.done" select_pictured.sh ;;
+    all) need "$corpus/train.images" get_text.sh ;;
+    pictured) need "$corpus/train.images" select_pictured.sh ;;
     *) fail "'$1' is no set of lines. Give all or pictured." ;;
   esac
 }
@@ -54,25 +45,28 @@ choose_pair() {
   data=$pair/data-bin
 }
 
-# choose_run DATA ARCH VECTORS [SUFFIX]
-# Also sets $run (its folder), $run_flags (that folder and the vectors) and $run_inputs (the files it reads).
+# need_binarised DATA SPLIT...
+need_binarised() {
+  local split language
+  for split in "${@:2}"; do
+    for language in "$src" "$tgt"; do
+      need "$data/$split.$src-$tgt.$language.idx" "binarise.sh $1" "$corpus/$split.$language"
+    done
+  done
+}
+
+# choose_run DATA VECTORS NAME: also sets $run, its folder, and $run_flags, which name that folder and the vectors.
 choose_run() {
   choose_pair "$1"
-  need "$data" "binarise.sh $1"
-  run=$pair/runs/${MMT_RUN:-$2-$3${4:-}}
+  need_binarised "$1" train valid
+  run=$pair/runs/${MMT_RUN:-$3}
   run_flags=(--save-dir "$run")
-  run_inputs=("$data"/dict.* "$data"/{train,valid}."$src-$tgt".*)
-  if [[ $3 != random ]]; then
-    local encoder=$pair/embeddings/$3.$src.vec decoder=$pair/embeddings/$3.$tgt.vec
-    need "$encoder" "embeddings.sh $1 $3"
-    need "$decoder" "embeddings.sh $1 $3"
-    run_flags+=(--encoder-embed-path "$encoder" --decoder-embed-path "$decoder")
-    run_inputs+=("$encoder" "$decoder")
+  if [[ $2 != random ]]; then
+    need "$pair/embeddings/$2.$src.vec" "embeddings.sh $1 $2" "$work/vectors/$src"
+    need "$pair/embeddings/$2.$tgt.vec" "embeddings.sh $1 $2" "$work/vectors/$tgt"
+    run_flags+=(--encoder-embed-path "$pair/embeddings/$2.$src.vec" --decoder-embed-path "$pair/embeddings/$2.$tgt.vec")
   fi
-  case $2 in
-    nmt_gru | transformer) ;;
-    *) run_inputs+=("$data"/{train,valid}.features.h5) ;;
-  esac
+  mkdir -p "$run"
 }
 
 # Link each feature file of $corpus into each of its data folders: language pairs share the pictures.
@@ -80,7 +74,8 @@ link_features() {
   local features folder
   for features in "$corpus"/*.features.h5; do
     for folder in "$corpus"/*/data-bin; do
-      if [[ -f $features && -d $folder ]]; then ln -sf "../../${features##*/}" "$folder/"; fi
+      [[ ! -f $features || ! -d $folder || $folder/${features##*/} -ef $features ]] ||
+        ln -s "../../${features##*/}" "$folder/" || fail "$folder has another ${features##*/}. Move it away."
     done
   done
 }

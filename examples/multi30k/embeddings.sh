@@ -6,18 +6,15 @@
 source "$(dirname "$0")/common.sh"
 expect 2 "$@"
 choose_pair "$1"
-need "$data.done" "binarise.sh $1"
+need_binarised "$1" train
 need "$work/vectors/$src" "get_vectors.sh $src"
 need "$work/vectors/$tgt" "get_vectors.sh $tgt"
-debias=$2
-shift 2
 
 for language in "$src" "$tgt"; do
-  vectors=$work/vectors/$language dictionary=$data/dict.$language.txt output=$pair/embeddings/$debias.$language
-  flags=(--debias "$debias")
+  output=$pair/embeddings/$2.$language
+  flags=(--debias "$2")
   # The text is lower-cased and the vectors are not. `mann` should get the vector of `Mann`, not of a rare misspelling.
   [[ $language == en ]] || flags+=(--case first)
-  step "$output.done" --inputs "$vectors" "$dictionary" --outputs "$output".{vec,json} --run \
-    mmt embeddings prepare --vectors "$vectors" --dict "$dictionary" --output "$output.vec" --report "$output.json" \
-    "${flags[@]}" "$@"
+  mmt embeddings prepare --vectors "$work/vectors/$language" --dict "$data/dict.$language.txt" \
+    --output "$output.vec" --report "$output.json" "${flags[@]}" "${@:3}"
 done

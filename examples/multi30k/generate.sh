@@ -7,20 +7,14 @@ source "$(dirname "$0")/common.sh"
 expect 2 "$@"
 choose_pair "$1"
 run=$pair/runs/$2
-checkpoint=$run/checkpoint_best.pt
-need "$checkpoint" "train.sh $1"
-shift 2
-split=test
-if [[ $# -gt 0 && $1 != -* ]]; then split=$1 && shift; fi
-[[ -f $data/$split.$src-$tgt.$src.bin ]] || fail "$data has no split '$split'. Give valid or a test set in $corpus."
+need "$run/checkpoint_best.pt" "train.sh $1"
+split=test flags=("${@:3}")
+if [[ $# -gt 2 && $3 != -* ]]; then split=$3 flags=("${@:4}"); fi
+[[ -f $corpus/$split.$src ]] || fail "$corpus has no split '$split'. Give valid or one of its test sets."
+need_binarised "$1" "$split"
 
-output=$run/$split.out
-generate() {
-  # Without --required-batch-size-multiple 1, fairseq-fixed leaves a stock model's last batch untranslated.
-  fairseq-generate "$data" --user-dir "$plugin" --path "$checkpoint" --gen-subset "$split" --beam 1 \
-    --required-batch-size-multiple 1 --distributed-world-size 1 "$@" > "$output.partial"
-  mv "$output.partial" "$output"
-}
-
-step "$run/$split.done" --inputs "$checkpoint" "$data/$split".* --outputs "$output" --run generate "$@"
-mmt score "$output" --reference "$corpus/$split.$tgt" --language "$tgt"
+# Our task has the two flags after --beam as defaults. A model of fairseq's own task would lose sentences without them.
+fairseq-generate "$data" --user-dir "$plugin" --path "$run/checkpoint_best.pt" --gen-subset "$split" --beam 1 \
+  --required-batch-size-multiple 1 --distributed-world-size 1 ${flags[@]+"${flags[@]}"} > "$run/$split.out.partial"
+mv "$run/$split.out.partial" "$run/$split.out"
+mmt score "$run/$split.out" --reference "$corpus/$split.$tgt" --language "$tgt"

@@ -14,11 +14,15 @@ esac
 from=${2:-$official}
 vectors=$work/vectors/$1
 
-if is_address "$from"; then
-  step "$vectors.done" --inputs "$from" --outputs "$vectors" --run download "$from" "$vectors"
+[[ ! $from -ef $vectors ]] || exit 0
+[[ -L $vectors || ! -e $vectors ]] || fail "$vectors is a file of vectors already. To get others, move it away."
+
+if [[ $from == http://* || $from == https://* ]]; then
+  file=$("$python" "$here/download.py" "$from" "$work/downloads")
+  target=../downloads/${file##*/}
 else
   [[ -f $from ]] || fail "$from is no file. Give the path or the address of a file of word vectors."
-  [[ ! $from -ef $vectors ]] || exit 0 # a link in its place would lose the file
-  mkdir -p "$work/vectors"
-  ln -sf "$(cd "$(dirname "$from")" && pwd)/$(basename "$from")" "$vectors"
+  file=$from target=$(cd "$(dirname "$from")" && pwd)/$(basename "$from")
 fi
+mkdir -p "$work/vectors"
+[[ $file -ef $vectors ]] || ln -sf "$target" "$vectors"

@@ -8,31 +8,32 @@ expect 1 "$@"
 [[ -d $1 ]] || fail "$1 is no folder. Give the folder that holds the pictures."
 choose_corpus all
 pictured=$work/pictured
+staging=$pictured.partial
+rm -rf "$staging"
+mkdir -p "$staging"
 
-select_lines() {
-  local staging=$pictured.partial split suffix name
-  rm -rf "$staging"
-  mkdir "$staging"
-  for split in "${all_splits[@]}"; do
-    [[ -f $corpus/$split.images ]] || continue
-    while IFS= read -r name; do
-      if [[ -f $1/$name ]]; then echo keep; else echo drop; fi
-    done < "$corpus/$split.images" > "$staging/.choices"
-    if ! grep -q keep "$staging/.choices"; then
-      [[ $split == test2017 || $split == mscoco ]] && continue
-      fail "$1 holds none of the pictures in $corpus/$split.images. Give the folder with Flickr30k's JPEG files."
-    fi
-    for suffix in images "${languages[@]}"; do
-      LC_ALL=C awk 'NR == FNR { choice[NR] = $0; next } choice[FNR] == "keep"' \
-        "$staging/.choices" - < "$corpus/$split.$suffix" > "$staging/$split.$suffix"
-    done
-    echo "$split: $(grep -c keep "$staging/.choices") of $(grep -c . "$staging/.choices") lines have a picture"
+for split in train valid test test2017 mscoco; do
+  [[ -f $corpus/$split.images ]] || continue
+  while IFS= read -r name; do
+    if [[ -f $1/$name ]]; then echo keep; else echo drop; fi
+  done < "$corpus/$split.images" > "$staging/.choices"
+  if ! grep -q keep "$staging/.choices"; then
+    [[ $split == test2017 || $split == mscoco ]] && continue
+    fail "$1 holds none of the pictures in $corpus/$split.images. Give the folder with Flickr30k's JPEG files."
+  fi
+  for suffix in images en de fr; do
+    LC_ALL=C awk 'NR == FNR { choice[NR] = $0; next } choice[FNR] == "keep"' \
+      "$staging/.choices" - < "$corpus/$split.$suffix" > "$staging/$split.$suffix"
   done
-  rm -f "${outputs[@]}"
-  mv "$staging"/* "$pictured/"
-  rm -r "$staging"
-}
+  echo "$split: $(grep -c keep "$staging/.choices") of $(grep -c . "$staging/.choices") lines have a picture"
+done
 
-outputs=("$pictured"/{train,valid,test,test2017,mscoco}.{en,de,fr,images})
-step "$pictured/text.done" --inputs "$1" "$corpus"/{train,valid,test,test2017,mscoco}.{en,de,fr,images} \
-  --outputs "${outputs[@]}" --run select_lines "$1"
+# An unchanged file keeps its date, so what was made from it stays current.
+mkdir -p "$pictured"
+for name in {train,valid,test,test2017,mscoco}.{en,de,fr,images}; do
+  cmp -s "$staging/$name" "$pictured/$name" || rm -f "$pictured/$name"
+done
+for file in "$staging"/*; do
+  [[ -f $pictured/${file##*/} ]] || mv "$file" "$pictured/"
+done
+rm -r "$staging"

@@ -6,7 +6,6 @@
 # Flags go to fairseq-train. The run is named ARCH-VECTORS, or $MMT_RUN.
 source "$(dirname "$0")/common.sh"
 expect 3 "$@"
-choose_run "$1" "$2" "$3"
+choose_run "$1" "$3" "$2-$3"
 
-# Left alone, fairseq takes every GPU that it sees, which multiplies the batch.
-train fairseq-train "$data" --user-dir "$plugin" --arch "$2" "${run_flags[@]}" --distributed-world-size 1 "${@:4}"
+fairseq-train "$data" --user-dir "$plugin" --arch "$2" "${run_flags[@]}" "${@:4}" | tee -a "$run/train.log"

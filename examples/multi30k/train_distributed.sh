@@ -9,29 +9,18 @@ expect 4 "$@"
 processes=$1
 [[ $processes =~ ^[1-9][0-9]?$ ]] && ((processes >= 2 && processes <= 64)) ||
   fail "'$processes' is not a number of processes from 2 to 64. For one process, use train.sh."
-choose_run "$2" "$3" "$4" "-x$processes"
+choose_run "$2" "$4" "$3-$4-x$processes"
 
 flags=("$data" --user-dir "$plugin" --arch "$3" "${run_flags[@]}" --batch-size $((64 / processes))
-  --distributed-world-size "$processes" --ddp-backend legacy_ddp --load-checkpoint-on-all-dp-ranks "${@:5}")
+  --distributed-world-size "$processes" --ddp-backend legacy_ddp "${@:5}")
 
-# fairseq starts a process for each GPU by itself, but none for CPUs. Under torchrun it must be told its rank,
-# or each process silently trains a model of its own.
-on_cpus() {
-  local port loopback=lo
-  if [[ $(uname) == Darwin ]]; then loopback=lo0; fi
-  port=$("$python" -c 'import socket; s = socket.socket(); s.bind(("127.0.0.1", 0)); print(s.getsockname()[1])')
-  GLOO_SOCKET_IFNAME=$loopback torchrun --nproc-per-node "$processes" --master-addr 127.0.0.1 --master-port "$port" \
-    --no-python bash -c 'exec fairseq-train "$@" --distributed-rank "$RANK"' fairseq-train "$@" \
-    --cpu --distributed-backend gloo --distributed-init-method env:// --distributed-no-spawn
-}
-
-gpus=0
-if [[ " $* " != *" --cpu "* ]]; then gpus=$("$python" -c 'import torch; print(torch.cuda.device_count())'); fi
-
-if ((gpus == 0)); then
-  train on_cpus "${flags[@]}"
-elif ((gpus >= processes)); then
-  train fairseq-train "${flags[@]}"
+if [[ " $* " != *" --cpu "* ]] && "$python" -c 'import torch; exit(not torch.cuda.is_available())'; then
+  fairseq-train "${flags[@]}" | tee -a "$run/train.log"
 else
-  fail "$processes processes need as many GPUs, and this machine shows $gpus. Ask for fewer, or add --cpu."
+  # fairseq starts a process for each GPU by itself, but none for CPUs. Under torchrun it must be told its rank.
+  if [[ $(uname) == Darwin ]]; then export GLOO_SOCKET_IFNAME=lo0; else export GLOO_SOCKET_IFNAME=lo; fi
+  port=$("$python" -c 'import socket; s = socket.socket(); s.bind(("127.0.0.1", 0)); print(s.getsockname()[1])')
+  torchrun --nproc-per-node "$processes" --master-addr 127.0.0.1 --master-port "$port" \
+    --no-python bash -c 'exec fairseq-train "$@" --distributed-rank "$RANK"' fairseq-train "${flags[@]}" \
+    --cpu --distributed-backend gloo --distributed-init-method env:// --distributed-no-spawn | tee -a "$run/train.log"
 fi

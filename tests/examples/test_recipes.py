@@ -1,5 +1,5 @@
 import json
-import shutil
+import os
 from itertools import pairwise
 from pathlib import Path
 
@@ -72,6 +72,11 @@ def test_features_reach_data_folders_made_before_and_after_them(binarised, pictu
         link = binarised.work / "all" / pair / "data-bin/valid.features.h5"
         assert link.samefile(binarised.work / "all/valid.features.h5")
 
+    link.unlink()
+    link.write_text("mine")
+    assert "Move it away" in binarised("binarise.sh", "all/en-fr", status=2).stderr
+    assert link.read_text() == "mine"
+
 
 def test_test_sets_keep_their_names_and_the_preprocessing_is_recorded(binarised):
     data = binarised.work / "all/en-de/data-bin"
@@ -81,53 +86,41 @@ def test_test_sets_keep_their_names_and_the_preprocessing_is_recorded(binarised)
     assert (record["source_language"], record["target_language"], record["lowercase"]) == ("en", "de", True)
 
 
-def test_a_step_is_done_again_only_when_something_changed(with_vectors):
-    recipes = with_vectors
-
-    def languages_prepared(*flags, **options):
-        recipes("embeddings.sh", "all/en-de", "abtt", *flags, **options)
-        return [Path(flags_of(call)["--vectors"]).name for call in recipes.calls()]
-
-    assert [flags_of(call).get("--case") for call in recipes.calls()] == [None, "first"]
-    assert languages_prepared() == []
-    (recipes.folder / "de").write_text("vectors of DE")
-    assert languages_prepared() == ["de"]
-    (recipes.work / "all/en-de/embeddings/abtt.en.vec").write_text("cut sh")
-    assert languages_prepared() == ["en"]
-    assert languages_prepared("--norm", "keep") == ["en", "de"]
-    assert languages_prepared("--norm", "keep") == []
-
-    # A step that wrote its outputs and then failed is not done, with either settings.
-    assert languages_prepared(STATUS="1", status=1) == ["en"]
-    assert languages_prepared("--norm", "keep") == ["en"]
-
-
-def test_a_moved_work_folder_stays_done(binarised):
-    moved = shutil.move(binarised.work, binarised.folder / "moved")
-    binarised("binarise.sh", "all/en-de", MMT_WORK=str(moved))
-    assert binarised.calls() == []
-
-
-def test_a_run_can_be_made_longer_but_not_changed(with_vectors):
-    recipes, train = with_vectors, ("train.sh", "all/en-de", "nmt_gru", "abtt")
-    recipes.calls()
-    recipes(*train, "--max-epoch", 6)
-    [call] = recipes.calls()
-    assert call[-4:] == ["--distributed-world-size", "1", "--max-epoch", "6"]
+def test_a_run_gets_its_vectors_its_folder_and_the_users_flags(with_vectors):
+    assert [flags_of(call).get("--case") for call in with_vectors.calls()] == [None, "first"]
+    with_vectors("train.sh", "all/en-de", "nmt_gru", "abtt", "--lr", 0.1, MMT_RUN="fast")
+    [call] = with_vectors.calls()
+    assert call[-2:] == ["--lr", "0.1"]
     assert flags_of(call)["--decoder-embed-path"].endswith("all/en-de/embeddings/abtt.de.vec")
+    assert flags_of(call)["--save-dir"].endswith("all/en-de/runs/fast")
     assert Path(flags_of(call)["--user-dir"], "__init__.py").is_file()
+    with_vectors("train.sh", "all/en-de", "nmt_gru", "abtt", STATUS="2", status=2)
 
-    recipes(*train, "--max-epoch", 6)
-    assert recipes.calls() == []
+
+def test_no_run_starts_from_files_that_are_out_of_date(with_vectors, dataset):
+    recipes, train = with_vectors, ("train.sh", "all/en-de", "nmt_gru", "abtt")
+    for path in recipes.work.rglob("*"):  # some file systems count whole seconds
+        os.utime(path, (1e9, 1e9), follow_symlinks=False)
+    recipes("get_text.sh", dataset)
+    recipes("get_vectors.sh", "de", "de")
     recipes(*train)
-    assert len(recipes.calls()) == 1
 
-    assert "MMT_RUN" in recipes(*train, "--lr", 0.1, status=2).stderr
-    recipes(*train, "--lr", 0.1, MMT_RUN="fast")
-    assert flags_of(recipes.calls()[0])["--save-dir"].endswith("all/en-de/runs/fast")
+    recipes("get_vectors.sh", "de", "en")
+    assert "Run embeddings.sh all/en-de abtt again" in recipes(*train, status=2).stderr
+    (dataset / "data/task1/tok/val.lc.norm.tok.de").write_text("one\ntwo\nthree\n")
+    recipes("get_text.sh", dataset)
+    assert "Run binarise.sh all/en-de again" in recipes(*train, status=2).stderr
 
-    recipes("embeddings.sh", "all/en-de", "abtt", "--norm", 3)
-    assert "other settings or inputs" in recipes(*train, status=2).stderr
+
+def test_a_program_that_fails_leaves_the_earlier_result(binarised):
+    binarised("train.sh", "all/en-de", "nmt_gru", "random")
+    pair = binarised.work / "all/en-de"
+    results = [pair / "data-bin/dict.de.txt", pair / "runs/nmt_gru-random/test.out"]
+    for path in results:
+        path.write_text("earlier")
+    binarised("binarise.sh", "all/en-de", STATUS="1", status=1)
+    binarised("generate.sh", "all/en-de", "nmt_gru-random", STATUS="1", status=1)
+    assert [path.read_text() for path in results] == ["earlier"] * 2
 
 
 def test_translations_are_scored_against_their_own_split(binarised):
@@ -162,5 +155,4 @@ def test_mistakes_name_their_cure(binarised):
         (("select_pictured.sh", binarised.folder), "none of the pictures"),
     ]:
         assert cure in binarised(*arguments, status=2).stderr
-    binarised("binarise.sh", "all/en-de")
     assert binarised.calls() == []
