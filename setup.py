@@ -63,6 +63,7 @@ setup(
     extras_require={
         "dev": [
             "hypothesis",
+            "import-linter>=2.3",
             "mypy",
             "psutil",
             "pytest",

@@ -1,10 +1,10 @@
 #!/usr/bin/env bash
 # Usage: scripts/setup.sh [--python 3.10|3.11|3.12]
-#        scripts/setup.sh --find 3.10|3.11|3.12
+#        scripts/setup.sh --find 3.10|3.11|3.12|uv
 #
 # Make .venv (with --python, .venv-pyVERSION) with the versions in constraints.txt, and print its path.
 # It does nothing if that is done, or if MMT_VENV names an environment of your own that has the package.
-# --find prints the path of a usable Python of that version, and exits with 1 if there is none.
+# --find prints the path of a usable Python of that version, or of uv, and exits with 1 if there is none.
 set -euo pipefail
 
 root=$(cd "$(dirname "$0")/.." && pwd -P)
@@ -68,6 +68,12 @@ follow_pip_index() {
   if [[ -n $index ]]; then export UV_DEFAULT_INDEX=$index; fi
 }
 
+if [[ $* == "--find uv" ]]; then
+  python=$(find_python "${supported[@]}" || true)
+  find_uv ${python:+"$python"}
+  exit
+fi
+
 case ${1:-} in
   "") versions=("${supported[@]}") venv=$root/.venv ;;
   -h | --help) usage && exit ;;
@@ -91,7 +97,7 @@ fi
 
 # An environment holds absolute paths, so one that was moved or copied with the checkout is of no use.
 marker=$venv/setup.done
-wanted="$root $(cat "$root"/{setup.py,constraints.txt,scripts/setup.sh} | cksum)"
+wanted="$root ${UV_EXCLUDE:-} $(cat "$root"/{setup.py,constraints.txt,scripts/setup.sh} | cksum)"
 if [[ -f $marker && $(< "$marker") == "$wanted" && -x $venv/bin/python ]]; then
   echo "$venv"
   exit
@@ -127,8 +133,9 @@ $keep || "$uv" venv --quiet --clear --python "$python" "$venv" >&2
 echo "Installing into $venv. The first time, this downloads several GB and takes some minutes." >&2
 follow_pip_index
 cd "$root"
-# Where Python may not write its bytecode, each start of fairseq would otherwise compile torch anew.
-install=("$uv" pip install --compile-bytecode --python "$venv/bin/python" --constraint constraints.txt)
+# Debugging symbols take much of fastText's build time.
+export CPPFLAGS="-g0 ${CPPFLAGS:-}"
+install=("$uv" pip install --python "$venv/bin/python" --constraint constraints.txt)
 # pycocoevalcap is there for its METEOR jar, which the tests use.
 { "${install[@]}" --editable '.[dev]' && "${install[@]}" --no-deps pycocoevalcap; } >&2 ||
   fail "the packages could not be installed. Mend the cause above and run this again."
@@ -141,5 +148,11 @@ for packages in "$venv"/lib/python*/site-packages; do
   touch "$packages/mmt_plugin/models/nmt_gru.py"
   echo "$root" > "$packages/mmt_plugin_checkout.pth"
 done
+
+# Where Python is told not to write bytecode, each start of fairseq would compile torch anew. Importing what we use
+# compiles that alone, a small part of what is installed.
+slow="fairseq_cli.train, torch._dynamo, torchvision, matplotlib.pyplot, gensim, numba, scipy.stats, sacremoses"
+messages=$(PYTHONDONTWRITEBYTECODE='' "$venv/bin/python" -c "import $slow" 2>&1) ||
+  fail "the packages are installed, but can't be imported:"$'\n'"$messages"
 echo "$wanted" > "$marker"
 echo "$venv"

@@ -1,43 +1,93 @@
 """The examples with the real programs. They take minutes, so they run only when asked for."""
 
+import json
 import os
 import re
+import shutil
 import subprocess
 import sys
+import sysconfig
 from pathlib import Path
 
 import pytest
 from PIL import Image
 
+from tests.examples.conftest import ROOT, write_program
+
 pytestmark = pytest.mark.skipif(
     not os.environ.get("MMT_SLOW_TESTS"), reason="takes minutes: set MMT_SLOW_TESTS=1"
 )
 
-QUICKSTART = Path(__file__).parent.parent.parent / "examples/quickstart/run.sh"
+
+def shell(*command, **options):
+    result = subprocess.run(list(map(str, command)), capture_output=True, text=True, **options)
+    assert result.returncode == 0, result.stdout + result.stderr
+    return result
+
+
+def files_in(package):
+    return {path.relative_to(package) for path in package.rglob("*.*") if "__pycache__" not in path.parts}
+
+
+@pytest.fixture(scope="module")
+def installed(tmp_path_factory):
+    """An environment with the wheel, links to this one's other packages, and no way to the checkout."""
+    folder = tmp_path_factory.mktemp("wheel")
+    source, venv = folder / "source", folder / "venv"
+    shutil.copytree(ROOT / "mmt_plugin", source / "mmt_plugin")  # a build writes beside its source
+    for name in ("setup.py", "pyproject.toml", "README.md", "LICENSE"):
+        shutil.copy(ROOT / name, source)
+    uv = shell("bash", ROOT / "scripts/setup.sh", "--find", "uv").stdout.strip()
+    shell(uv, "build", "--wheel", "--no-build-isolation", "--python", sys.executable, "-o", folder, source)
+    shutil.rmtree(source)
+    shell(uv, "venv", "--python", sys.executable, venv)
+    shell(uv, "pip", "install", "--no-deps", "--no-cache", "--python", venv, *folder.glob("*.whl"))
+
+    (packages,) = venv.glob("lib/*/site-packages")
+    assert files_in(packages / "mmt_plugin") == files_in(ROOT / "mmt_plugin")
+    for package in Path(sysconfig.get_path("purelib")).iterdir():
+        if package.name == "fairseq":  # it looks for `--user-dir mmt_plugin` beside its real folder
+            shutil.copytree(package, packages / "fairseq", copy_function=os.symlink)
+        elif "mmt_plugin" not in package.name and not (packages / package.name).exists():
+            (packages / package.name).symlink_to(package)
+    for program in Path(sysconfig.get_path("scripts")).glob("fairseq-*"):
+        write_program(venv / "bin" / program.name, f'#!/bin/sh\nexec "{venv}/bin/python" "{program}" "$@"\n')
+    return venv
 
 
 @pytest.mark.parametrize("offline", [False, True], ids=["online", "offline"])
-def test_the_quickstart_shows_which_models_use_the_picture(tmp_path, offline):
-    environment = {**os.environ, "MMT_VENV": sys.prefix}
+def test_the_quickstart_runs_on_the_wheel(installed, tmp_path, offline):
+    environment = {**os.environ, "MMT_VENV": str(installed), "PYTHONPATH": ""}
     if offline:
         environment |= {"HF_HUB_OFFLINE": "1", "HF_HUB_CACHE": str(tmp_path / "empty")}
-    result = subprocess.run(
-        [QUICKSTART, "my work"], cwd=tmp_path, env=environment, capture_output=True, text=True
-    )
-    assert result.returncode == 0, result.stderr
-    if offline:
-        assert "Going on with untrained ones" in result.stderr
+    for name in ("quickstart/*.*", "environment.sh"):
+        for path in (ROOT / "examples").glob(name):
+            write_program(tmp_path / path.relative_to(ROOT), path.read_text())
+    result = shell("examples/quickstart/run.sh", "my work", cwd=tmp_path, env=environment)
+    print(result.stderr, result.stdout)
+    work = tmp_path / "my work"
+    assert f"--user-dir {installed}/lib/" in (work / "logs/nmt_gru.log").read_text()
 
+    untrained = "Going on with untrained ones" in result.stderr
+    assert untrained or not offline
     right = {name: int(share) for name, share in re.findall(r"^ *(\w+_gru) .* (\d+)%", result.stdout, re.M)}
     assert right["doubly_attentive_gru"] >= 90
-    if not offline:  # vagnet_gru learns nothing from untrained pooled features, as the quickstart says
+    if not untrained:  # vagnet_gru learns nothing from untrained pooled features, as the quickstart says
         assert right["vagnet_gru"] >= right["nmt_gru"] + 20
     assert 20 <= right["nmt_gru"] <= 47
     assert 20 <= right["imagination_gru"] <= 47
     assert "doubly_attentive_gru: The model uses the picture" in result.stdout
     assert "imagination_gru: The model does not use the picture" in result.stdout
     assert "nmt_gru: The model does not use the picture" in result.stdout
-    assert Image.open(tmp_path / "my work/attention.png").format == "PNG"
+    assert Image.open(work / "attention.png").format == "PNG"
+
+    # What the README's commands add: the plugin by its bare name, and `mmt score`.
+    best = "runs/doubly_attentive_gru/checkpoint_best.pt"
+    generate = (installed / "bin/fairseq-generate", "data-bin", "--user-dir", "mmt_plugin", "--path", best)
+    (work / "out.txt").write_text(shell(*generate, "--beam", 1, cwd=work, env=environment).stdout)
+    score = (installed / "bin/mmt", "score", "out.txt", "--reference", "corpus/test.de", "--language", "de")
+    scores = json.loads(shell(*score, "--no-meteor", "--json", cwd=work, env=environment).stdout)
+    assert scores["systems"][0]["bleu"] >= 90
 
 
 def test_the_recipes_go_from_text_to_scores(real_recipes, dataset, tmp_path):

@@ -85,6 +85,7 @@ def test_the_best_python_is_found_behind_a_failing_shim(machine):
     assert "bin/python3 " in machine.setup("--python", "3.11").calls[0]
     assert (machine.checkout / ".venv-py3.11").is_dir()
     assert machine.setup("--find", "3.10", status=1).stdout == ""
+    assert machine.setup("--find", "uv").stdout == f"{machine.home}/bin/uv\n"
 
 
 def test_it_installs_once_and_again_after_a_change_or_a_failure(machine):
