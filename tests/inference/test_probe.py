@@ -198,6 +198,12 @@ def test_a_sentencepiece_model_is_scored_against_raw_text_as_mmt_score_does(mmt,
         assert found["conditions"][0]["right"]["bleu"] == scored["systems"][0]["bleu"] > 0
 
 
+@pytest.mark.parametrize("setting", ["beam", "max_length", "shuffles", "trials"])
+def test_settings_are_checked_before_anything_is_read(setting):
+    with pytest.raises(InputError, match=f"--{setting.replace('_', '-')} is 0"):
+        probe("no data", "no checkpoint", **{setting: 0})
+
+
 def test_other_data_is_refused(mmt, toy, trained, tmp_path):
     other = toy.copy(tmp_path / "toy")
     dictionary = other.data / "dict.de.txt"

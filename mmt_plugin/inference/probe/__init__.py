@@ -18,9 +18,10 @@ from mmt_plugin.evaluation.comparison import Scorer
 from mmt_plugin.evaluation.meteor import Meteor
 from mmt_plugin.evaluation.metrics import default_tokenizer, tokenize_lines
 from mmt_plugin.evaluation.mismatch import find_problems, refuse
+from mmt_plugin.evaluation.settings import ProbeSettings
 from mmt_plugin.evaluation.significance import randomisation_p_value
 from mmt_plugin.files import PathLike
-from mmt_plugin.inference.decoding import LoadedModel, check_search
+from mmt_plugin.inference.decoding import LoadedModel
 from mmt_plugin.inference.probe.findings import WHOLE_SOURCE, Condition, Findings, compare_runs
 from mmt_plugin.inference.probe.masks import choose_maskings
 from mmt_plugin.inference.probe.references import read_references
@@ -29,8 +30,6 @@ from mmt_plugin.inference.probe.shuffling import choices_of_pictures, distinct_p
 from mmt_plugin.progress import progress
 
 logger = logging.getLogger(__name__)
-
-MAX_SHUFFLES, MAX_TRIALS = 1000, 1_000_000
 
 
 def probe(
@@ -63,11 +62,8 @@ def probe(
     max_length: of a translation, in tokens; by default the checkpoint's own limit.
     tokenize, lowercase, force: as for `mmt score`. user_dir: the folder with the code of a model of your own.
     """
-    if not (1 <= shuffles <= MAX_SHUFFLES and 1 <= trials <= MAX_TRIALS and seed >= 0):
-        raise InputError(
-            f"Give 1 to {MAX_SHUFFLES:,} --shuffles, 1 to {MAX_TRIALS:,} --trials and a --seed from 0."
-        )
-    check_search(beam, max_length)
+    settings = {"beam": beam, "max_length": max_length, "shuffles": shuffles, "trials": trials, "seed": seed}
+    ProbeSettings(beam, max_length, shuffles=shuffles, trials=trials, seed=seed)  # making one checks them
     model = LoadedModel(Checkpoint.read(checkpoint, user_dir), device)
     dataset = _load_split(model, data, checkpoint, split, image_features, allow_missing_images)
     # From here on the probe decides which pictures the lines get.
@@ -119,13 +115,7 @@ def probe(
         conditions=conditions,
         retrieval=retrieval,
         signatures={metric: score.signature for metric, score in scores[0].items()},
-        settings={
-            "beam": beam,
-            "max_length": max_length,
-            "shuffles": shuffles,
-            "trials": trials,
-            "seed": seed,
-        },
+        settings=settings,
     )
 
 
