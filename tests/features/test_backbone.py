@@ -195,6 +195,7 @@ class RunsCode:
         ({"weights": "."}, "holds no model.safetensors"),
         ({"backbone": "vgg16"}, "Choose one of resnet18"),
         ({"backbone": "resnet18", "weights": "IMAGENET1K_V2"}, "Choose from IMAGENET1K_V1"),
+        ({"backbone": "resnet18", "weights": "ResNet50_Weights.DEFAULT"}, "for resnet50, not resnet18"),
         ({"device": "abacus"}, "--device cpu"),
     ],
 )

@@ -58,15 +58,20 @@ def load_weights(
         seed = int(match[1])
         weights = Weights(chosen, f"random:{seed}", _seeded(chosen, seed), PicturePreprocessing())
     elif match := TORCHVISION_NAME.fullmatch(name):
-        weights = _from_torchvision((match[1] or chosen).lower(), match[2].upper())
+        named = (match[1] or chosen).lower()
+        _check_backbone(name, named, backbone)  # before the download
+        weights = _from_torchvision(named, match[2].upper())
     else:
         weights = _from_file(name, preprocessing)
-    if backbone not in (None, weights.backbone):
-        raise InputError(
-            f"The weights {name} are for {weights.backbone}, not {backbone}. "
-            "Leave out --backbone, or change it."
-        )
+        _check_backbone(name, weights.backbone, backbone)
     return weights._replace(preprocessing=preprocessing or weights.preprocessing)
+
+
+def _check_backbone(name: str, found: str, asked: str | None) -> None:
+    if asked not in (None, found):
+        raise InputError(
+            f"The weights {name} are for {found}, not {asked}. Leave out --backbone, or change it."
+        )
 
 
 def _from_torchvision(backbone: str, name: str) -> Weights:

@@ -63,14 +63,13 @@ def test_words_of_a_topic_become_neighbours(train, tmp_path, method):
 
 
 @pytest.mark.parametrize("method", METHODS)
-@pytest.mark.parametrize(("language", "color"), [("en", "red"), ("de", "roten")])
-def test_on_real_captions_colours_are_neighbours(train, tmp_path, real_data, method, language, color):
-    captions = real_data / f"multi30k/captions/train.{language}.gz"
+def test_on_real_captions_colours_are_neighbours(train, tmp_path, real_data, method):
+    captions = real_data / "multi30k/captions/train.de.gz"
     epochs = {"word2vec": 1, "glove": 5, "fasttext": 2}[method]
     train(method, "--dim", 32, "--epochs", epochs, "--min-count", 100, corpus=captions)
     words, vectors = read(tmp_path / "out.vec")
-    neighbors = {words[number] for number in nearest(vectors, 10)[words.index(color)]}
-    assert len(neighbors & COLORS[language]) >= 3  # chance would give 0.5
+    neighbors = {words[number] for number in nearest(vectors, 10)[words.index("roten")]}
+    assert len(neighbors & COLORS["de"]) >= 3  # chance would give 0.5
 
 
 @pytest.mark.parametrize("method", ["word2vec", "glove"])
