@@ -6,14 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from mmt_plugin.errors import InputError
 from mmt_plugin.evaluation.metrics import Score
+from mmt_plugin.evaluation.settings import ScoreSettings
 
 SIGNIFICANCE_LEVEL = 0.05
-RESAMPLES = 1000
-TRIALS = 10_000
-SEED = 12345
-MAX_RESAMPLES = 1_000_000
+RESAMPLES, TRIALS, SEED = ScoreSettings.resamples, ScoreSettings.trials, ScoreSettings.seed
 # numpy draws 32 booleans at a time, so blocks of this many trials get the draws of sacreBLEU's single call.
 _BLOCK_TRIALS = 32
 
@@ -46,9 +43,7 @@ def paired_bootstrap(
     The intervals are those of `sacrebleu --paired-bs` (Koehn 2004). The first score is the baseline, and each
     other has a `randomisation_p_value` against it.
     """
-    for name, count in (("resamples", resamples), ("trials", trials)):
-        if not 1 <= count <= MAX_RESAMPLES:
-            raise InputError(f"{count:,} {name} were asked for. Give from 1 to {MAX_RESAMPLES:,}.")
+    ScoreSettings(resamples=resamples, trials=trials, seed=seed)  # refuses bad values
     if len({(score.metric, score.signature, score.statistics.shape) for score in scores}) != 1:
         raise ValueError("Give scores by one metric, with one signature, on the same sentences.")
     p_values = [None, *(randomisation_p_value(score, [scores[0]], trials, seed) for score in scores[1:])]

@@ -15,6 +15,7 @@ from mmt_plugin.checkpoint.reading import Checkpoint
 from mmt_plugin.data.dataset import MultimodalDataset
 from mmt_plugin.data.pictures import Indices
 from mmt_plugin.errors import InputError
+from mmt_plugin.evaluation.settings import SearchSettings
 from mmt_plugin.models.interface import MultimodalModel, interface_of
 from mmt_plugin.search.beam import LEARNT_LIMIT
 from mmt_plugin.tasks.multimodal_translation import TASK_NAME, MultimodalTranslationTask
@@ -22,8 +23,6 @@ from mmt_plugin.text.subwords import join_subwords
 
 BATCH_SIZE = 128  # fairseq-generate's, for our models
 BATCH_TOKENS = 16_384
-MAX_BEAM = 100
-LONGEST_TRANSLATION = 10_000
 
 
 @dataclass(frozen=True)
@@ -74,7 +73,7 @@ class LoadedModel:
 
     def decode(self, dataset: MultimodalDataset, beam: int, max_length: int | None) -> Iterator[Hypothesis]:
         """Every line's translation, in the order of their batches."""
-        check_search(beam, max_length)
+        SearchSettings(beam, max_length)  # refuses bad values
         if (longest := int(dataset.src_sizes.max())) > (limit := self.network.encoder.max_positions()):
             raise InputError(
                 f"A line has {longest:,} tokens, and this model reads {limit:,}. Give one sentence a line."
@@ -121,11 +120,3 @@ def batches(dataset: MultimodalDataset, size: int) -> list[Indices]:
     """All lines, in runs of similar length. A very long line gets few others to pad."""
     tokens = max(BATCH_TOKENS, int(dataset.num_tokens_vec(dataset.ordered_indices()).max()))
     return dataset.batch_by_size(dataset.ordered_indices(), max_tokens=tokens, max_sentences=size)
-
-
-def check_search(beam: int, max_length: int | None) -> None:
-    """Refuse settings with which a search can't run."""
-    if not 1 <= beam <= MAX_BEAM:
-        raise InputError(f"--beam is {beam}. Give from 1 to {MAX_BEAM}.")
-    if max_length is not None and not 1 <= max_length <= LONGEST_TRANSLATION:
-        raise InputError(f"--max-length is {max_length}. Give from 1 to {LONGEST_TRANSLATION:,}.")

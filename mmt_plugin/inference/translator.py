@@ -15,11 +15,12 @@ from mmt_plugin.data.dataset import MultimodalDataset
 from mmt_plugin.data.picture_files import ComputedPictures, FeatureMaker, Picture
 from mmt_plugin.data.pictures import Pictures, StoredPictures, check_features, check_lines, rearranged
 from mmt_plugin.errors import InputError
+from mmt_plugin.evaluation.settings import SearchSettings
 from mmt_plugin.features.lists import some
 from mmt_plugin.features.store import FeatureFile
 from mmt_plugin.files import PathLike
 from mmt_plugin.inference.attention import Attention, attention_of
-from mmt_plugin.inference.decoding import Hypothesis, LoadedModel, check_search
+from mmt_plugin.inference.decoding import Hypothesis, LoadedModel
 from mmt_plugin.inference.preparing import RawText, TokenizedText, raw_text_settings, stated_preprocessing
 from mmt_plugin.inference.translation import Translation
 from mmt_plugin.overwriting import guard_inputs, protect, protected_files
@@ -141,7 +142,7 @@ class Translator:
         images = _checked_images(texts, images)
         protect(*self._inputs, image_features, *(p for p in images if isinstance(p, str | os.PathLike)))
         inputs = protected_files()
-        check_search(beam, max_length)
+        SearchSettings(beam, max_length)  # refuses bad values
         sources = [self._tokens(text, number) for number, text in enumerate(texts, 1)]
         stored = self._stored_pictures(image_features, images, sources)
         self._note_unknown_words(sources)

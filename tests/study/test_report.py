@@ -18,8 +18,9 @@ from mmt_plugin.study.report.formats import as_latex, as_markdown
 from mmt_plugin.study.report.results import Results, read_results
 from mmt_plugin.study.report.tables import PrintedTable
 from mmt_plugin.study.report.writing import write_report
-from mmt_plugin.study.run import machine, run_study
+from mmt_plugin.study.run import run_study
 from mmt_plugin.study.run.execution import try_lock
+from tests.study.answers import use_stand_ins
 from tests.study.workbench import Workbench
 
 NAME = r"<script>alert(1)</script> 5% $x_1$ | \input{a} & *b*"
@@ -43,7 +44,7 @@ def unfinished(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         for name, value in bench.environment.items():
             patch.setenv(name, value)
-        patch.setattr(machine, "search_path", lambda: os.environ["PATH"])
+        use_stand_ins(patch.setattr)
         run_study(bench.file, only=["nmt_gru", "random"])
     # The report must need nothing but the study's own folder, wherever that is.
     moved = shutil.move(bench.output, tmp_path_factory.mktemp("moved") / "out")

@@ -88,16 +88,23 @@ def _facts(name: str, words: list[str], folder: Path | None) -> ArchitectureFact
         model = interface_of(name)
     except InputError as error:
         return ArchitectureFacts(problem=str(error))
-    files = {key: Path(getattr(module, "__file__", None) or "/") for key, module in list(sys.modules.items())}
-    users = {key: file for key, file in files.items() if folder and file.is_relative_to(folder)}
-    is_users = any(
-        part.__module__ in users for part in (ARCH_MODEL_REGISTRY[name], ARCH_CONFIG_REGISTRY[name])
-    )
+    users = _modules_in(folder) if folder else {}
+    parts = ARCH_MODEL_REGISTRY[name], ARCH_CONFIG_REGISTRY[name]
+    is_users = any(part.__module__ in users for part in parts)
     return ArchitectureFacts(
         pictures="always" if model.translates_with_picture else "training" if model.feature_kind else "never",
         code=sorted(users.values()) if is_users else [],
         refused_flags=_refusal(words, name),
     )
+
+
+def _modules_in(folder: Path) -> dict[str, Path]:
+    """The file of each module that was imported from the user's package."""
+    return {
+        name: Path(file)
+        for name, module in list(sys.modules.items())
+        if name.partition(".")[0] == folder.name and (file := getattr(module, "__file__", None))
+    }
 
 
 def _refusal(words: list[str], architecture: str | None = None) -> str:
