@@ -122,7 +122,8 @@ class CommandSettings:
     """Making one checks its values."""
 
     def __post_init__(self) -> None:
-        for name, declared in settings_of(type(self)).items():
+        group: type = type(self)
+        for name, declared in settings_of(group).items():
             object.__setattr__(self, name, declared.check(getattr(self, name)))
 
 

@@ -6,7 +6,7 @@ from typing import Any, get_args, get_origin
 
 import click
 
-from mmt_plugin.settings import CommandSettings, OneOf, Setting, settings_of
+from mmt_plugin.settings import OneOf, Setting, settings_of
 
 checkpoint = click.option(
     "--checkpoint", metavar="FILE", required=True, help="From fairseq-train or `mmt export`."
@@ -18,7 +18,7 @@ user_dir = click.option("--user-dir", metavar="DIR", help="The folder with the c
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON for programs.")
 
 
-def of(group: type[CommandSettings], *names: str) -> Callable[[Any], Any]:
+def of(group: type, *names: str) -> Callable[[Any], Any]:
     """A decorator that adds the options of a group's settings: those named, or else all."""
     declared = settings_of(group)
 
