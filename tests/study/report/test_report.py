@@ -201,6 +201,8 @@ def test_a_study_without_any_scores_shows_its_curves_and_best_epochs(copy):
 
 def test_systems_with_runaway_translations_are_named(copy, mmt, report):
     assert "Runaway" not in report.markdown
+    for record in copy.glob("cells/*.random.*/test.score.*.record.json"):
+        record.unlink()  # without baselines there is nothing to test, which saves time
     output = file_of(copy, "nmt_gru.mine.abtt.seed-2", "*.out")
     first, *rest = output.read_text().splitlines(keepends=True)
     output.write_text("".join([first.rstrip() + " de1" * 200 + "\n", *rest]))
