@@ -6,6 +6,10 @@ from pathlib import Path
 
 import h5py
 import numpy as np
+import pytest
+
+from mmt_plugin.study.run import execution
+from tests import forked
 
 STUDY = """\
 format_version: 1
@@ -79,7 +83,23 @@ def write_inputs(folder):
         (folder / f"{language}.vec").write_text("".join(rows))
 
 
-def test_a_study_of_a_gru_a_stock_model_and_a_users_own(mmt, tmp_path):
+@pytest.fixture
+def forked_fairseq(monkeypatch):
+    """fairseq's programs take longer to start than to run here, so they are forked from a warm server."""
+    run_command = execution._run
+
+    def run(command, log, lock, environment, stop):
+        program, *arguments = command.words
+        if not program.startswith("fairseq-"):
+            return run_command(command, log, lock, environment, stop)
+        result = forked.run(program.removeprefix("fairseq-"), *arguments, env=environment)
+        if command.stdout:
+            command.stdout.write_text(result.stdout)
+
+    monkeypatch.setattr(execution, "_run", run)
+
+
+def test_a_study_of_a_gru_a_stock_model_and_a_users_own(mmt, tmp_path, forked_fairseq):
     write_inputs(tmp_path)
     (tmp_path / "my_models").mkdir()
     (tmp_path / "my_models/__init__.py").write_text(MY_MODELS)
