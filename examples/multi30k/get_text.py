@@ -3,7 +3,7 @@
 Usage: python get_text.py SOURCE WORK_FOLDER
 """
 
-import gzip
+import subprocess
 import sys
 from pathlib import Path
 
@@ -48,21 +48,28 @@ def read_split(task1: str, name: str, work: Path) -> dict[str, list[str]]:
     return columns | {"images": pictures}
 
 
-def read_captions(source: str, language: str, work: Path) -> list[str]:
-    """Five more captions for each training picture, if the source has them."""
+def as_text(lines: list[str]) -> bytes:
+    return "".join(f"{line}\n" for line in lines).encode()
+
+
+def read_captions(source: str, language: str, work: Path) -> bytes | None:
+    """Five more captions for each training picture, as a gzip file, if the source has them."""
     if joined := find(f"{source}/captions/train.{language}.gz", work):
-        return read_lines(joined)
+        return joined.read_bytes()
     parts = [f"{source}/data/task2/tok/train.lc.norm.tok.{number}.{language}" for number in range(1, 6)]
-    return [line for part in parts for line in lines_of(part, work)] if find(parts[0], work) else []
+    if not find(parts[0], work):
+        return None
+    # A study knows its corpus by these bytes, and Python's gzip module would give others.
+    return subprocess.check_output(
+        ["gzip", "-n"], input=b"".join(as_text(lines_of(part, work)) for part in parts)
+    )
 
 
-def save(path: Path, lines: list[str]) -> None:
-    """An unchanged file keeps its bytes and its date, so what was made from it stays current."""
-    if path.is_file() and read_lines(path, len(lines)) == lines:
-        return
-    content = "".join(f"{line}\n" for line in lines).encode()
-    with atomic_path(path) as temporary:
-        temporary.write_bytes(gzip.compress(content, mtime=0) if path.suffix == ".gz" else content)
+def save(path: Path, content: bytes) -> None:
+    """An unchanged file keeps its date, so what was made from it stays current."""
+    if not path.is_file() or path.read_bytes() != content:
+        with atomic_path(path) as temporary:
+            temporary.write_bytes(content)
 
 
 def get_text(source: str, work: Path) -> None:
@@ -79,10 +86,11 @@ def get_text(source: str, work: Path) -> None:
     }
     for split, name in (SPLITS | OPTIONAL_SPLITS).items():
         if split in SPLITS or find(f"{task1}/tok/{name}.lc.norm.tok.en", work):
-            files |= {f"all/{split}.{end}": lines for end, lines in read_split(task1, name, work).items()}
-    for name, lines in files.items():
-        if lines:
-            save(work / name, lines)
+            for end, lines in read_split(task1, name, work).items():
+                files[f"all/{split}.{end}"] = as_text(lines)
+    for name, content in files.items():
+        if content is not None:
+            save(work / name, content)
 
 
 if __name__ == "__main__":

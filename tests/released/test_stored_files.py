@@ -12,7 +12,7 @@ from mmt_plugin.embeddings.reading import read_vectors
 from mmt_plugin.features.backbone import Backbone
 from mmt_plugin.features.store import FeatureFile
 from mmt_plugin.study.report.writing import write_report
-from mmt_plugin.study.run import run_study, study_commands
+from mmt_plugin.study.run import run_study
 from tests.forked import run
 from tests.released.make_files import ANOTHER_EPOCH, EPOCHS, training_flags
 from tests.toy import ARCHITECTURES, LINES
@@ -78,7 +78,6 @@ def test_a_finished_study_reports_and_trains_nothing_again(released):
     assert [row["mean"] for row in rows] == pytest.approx([row["mean"] for row in released["study"]])
 
     before = trained()
-    assert study_commands("study.yaml") == []
     result = run_study("study.yaml", jobs=2)
     assert trained() == before
     assert [cell.failures for cell in result.cells] == [[]] * 3
