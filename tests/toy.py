@@ -29,7 +29,7 @@ _SIZES = {
     "transformer": f"--task multimodal_translation {_TRANSFORMER}",
     "picture_transformer": _TRANSFORMER,
     "lstm": "--task multimodal_translation --encoder-embed-dim 12 --decoder-embed-dim 20 "
-    "--decoder-out-embed-dim 9",
+    "--decoder-out-embed-dim 24 --encoder-hidden-size 20 --dropout 0",
 }
 
 

@@ -10,6 +10,7 @@ import numpy as np
 import torch
 
 from mmt_plugin.errors import InputError
+from mmt_plugin.file_types import refuse_stand_in
 from mmt_plugin.files import PathLike, open_raw
 
 
@@ -25,7 +26,8 @@ def allow_plain_objects() -> None:
 
 def read_checkpoint(path: PathLike) -> dict[str, Any]:
     """A fairseq checkpoint's content. Its tensors are mapped from the file."""
-    open_raw(path).close()
+    with open_raw(path) as stream:
+        refuse_stand_in(stream.peek(), path, "a checkpoint")
     try:
         if is_zip := zipfile.is_zipfile(path):
             with zipfile.ZipFile(path) as archive:  # torch writes checksums, and never compares them

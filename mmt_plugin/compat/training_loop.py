@@ -1,6 +1,6 @@
 """What `fairseq-train` loses when it is killed and started again.
 
-A task takes part by having a `training_run`, a `TrainingRun`.
+A task takes part by having a `training_run`, a `Resumable`.
 """
 
 import functools
@@ -21,7 +21,7 @@ from mmt_plugin.compat.optimizers import fit_saved_optimizer
 from mmt_plugin.files import atomic_path
 
 
-class TrainingRun(Protocol):
+class Resumable(Protocol):
     resumes_from: Path | None  # None for a new run, which starts as fairseq's flags say
 
     batches: Any  # the present epoch's iterator, which fairseq shows to no task
@@ -37,7 +37,7 @@ def wrap_loading_and_saving() -> None:
 
     @functools.wraps(load)
     def load_checkpoint(cfg: Any, trainer: Any, **options: Any) -> Any:
-        run: TrainingRun | None = getattr(trainer.task, "training_run", None)
+        run: Resumable | None = getattr(trainer.task, "training_run", None)
         if run is None:
             return load(cfg, trainer, **options)
 
@@ -59,7 +59,7 @@ def wrap_loading_and_saving() -> None:
 
     @functools.wraps(save)
     def save_checkpoint(cfg: Any, trainer: Any, *rest: Any) -> Any:
-        run: TrainingRun | None = getattr(trainer.task, "training_run", None)
+        run: Resumable | None = getattr(trainer.task, "training_run", None)
         if run is None:
             return save(cfg, trainer, *rest)
         with (

@@ -5,7 +5,7 @@ from typing import Any
 import torch
 from fairseq import models
 
-from mmt_plugin.compat.stock_models import clear_unset_buffers, keep_pictures_from, model_config
+from mmt_plugin.compat.stock_models import keep_pictures_from, mend_transformer_layers, model_config
 from mmt_plugin.embeddings.initial import initial_vectors
 from mmt_plugin.errors import InputError
 from mmt_plugin.models.interface import MultimodalModel, interface_of, with_interface
@@ -20,7 +20,7 @@ def build_model(settings: dict[str, Any], task: Any) -> MultimodalModel:
         raise InputError(f"--arch {settings['_name']} can't be built: {error}") from None
     built: type = type(model)
     model.__class__ = with_interface(built)
-    clear_unset_buffers(model)
+    mend_transformer_layers(model)
     if model.feature_kind is None:
         keep_pictures_from(model)
     return model

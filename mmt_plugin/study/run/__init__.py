@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from mmt_plugin.errors import InputError
+from mmt_plugin.evaluation.metrics import by_metric
 from mmt_plugin.files import PathLike
 from mmt_plugin.study.manifest import write_manifest
 from mmt_plugin.study.plan.cells import CellPlan, Planner
@@ -161,7 +162,7 @@ def _result(plan: CellPlan, failures: dict[Step, str]) -> CellResult:
     for name, test in plan.tests.items():
         if test.score.is_done():
             system = read_record(test.score.outputs[0]).get("systems", [{}])[0]
-            scores[name] = {metric: system.get(metric) for metric in ("bleu", "chrf", "meteor")}
+            scores[name] = by_metric(system)
     left = steps_left(plan.goals)
     failed = [Failure(step.name, failures[step], step.log) for step in left if step in failures]
     if left and not failed:

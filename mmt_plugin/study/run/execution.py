@@ -138,7 +138,7 @@ def _check_inputs(step: Step, study_folder: Path, discard: bool = False) -> None
         if not file.path.is_file():
             raise StepFailed(f"{file.path} is gone. Put it back and run the study again")
         if checksums.input(file.path) != file:
-            if discard:
+            if discard and file.path.suffix != ".py":  # code is read once, as a step starts
                 _remove_outputs(step)
             raise StepFailed(f"{file.path} changed while the study ran. Run the study again")
 
