@@ -20,14 +20,14 @@ WITHOUT_EFFECT = """
     stock_generator weights allow_missing_images batch_size_valid max_tokens_valid gen_subset
     save_dir restore_file continue_once finetune_from_model reset_* keep_* no_save no_save_optimizer_state
     no_epoch_checkpoints no_last_checkpoints load_checkpoint_on_all_dp_ranks
-    max_epoch max_update patience stop_*
+    max_epoch max_update patience stop_* skip_invalid_size_inputs_valid_test
 """.split()
 # These name files, which may move. Their content is compared.
 BY_CONTENT = "data source_lang target_lang image_features mask_source".split()
 # These may change while a run is unfinished, and apply from then on.
 TUNABLE = """
-    lr clip_norm weight_decay adam_* momentum optimizer_overrides *dropout label_smoothing visual_loss_*
-    batch_size max_tokens update_freq distributed_world_size save_interval* validate_*
+    lr clip_norm weight_decay adam_* momentum optimizer_overrides *dropout* *layerdrop label_smoothing
+    visual_loss_* batch_size max_tokens update_freq distributed_world_size save_interval* validate_*
     cpu_precision *fp16* amp amp_* min_loss_scale threshold_loss_scale
 """.split()
 # ... but not where the loss chooses the best checkpoint, since they redefine it.
@@ -140,10 +140,14 @@ class Comparison:
 
     def __init__(self, then: Experiment, now: Experiment) -> None:
         self.then, self.now = then, now
-        old = then.settings
+        old, new = then.settings, now.settings
+        if all("arch" in section_of(experiment.config, "model") for experiment in (then, now)):
+            # fairseq's older models store a flag only if it was given.
+            old |= {name: None for name, value in now.sizes.items() if value and name not in old}
+            new |= {name: None for name, value in then.sizes.items() if value and name not in new}
         self.changes = {
             name: f"{_flag(name)} was {old[name]} and is now {value}"
-            for name, value in sorted(now.settings.items(), key=lambda item: item[0])
+            for name, value in sorted(new.items())
             if old.get(name, value) != value and not matches(name, (*WITHOUT_EFFECT, *BY_CONTENT))
         }
 

@@ -32,6 +32,7 @@ class Record:
     checksums: dict[str, str] = field(default_factory=dict)
     # One entry a validation: epoch, end_of_epoch, updates, lr and the logged scores.
     history: list[dict[str, Any]] = field(default_factory=list)
+    schedule_start: int = 0  # the number of those entries before the last --reset-lr-scheduler
     length_limit: LengthLimit = field(default_factory=LengthLimit)
 
     @property
@@ -52,6 +53,7 @@ class Record:
             "masking": self.masking.to_plain() if self.masking else None,
             "checksums": dict(self.checksums),
             "history": list(self.history),
+            "schedule_start": self.schedule_start,
             "length_limit": asdict(self.length_limit),
         }
 
@@ -77,6 +79,7 @@ class Record:
             Masking.from_plain(plain["masking"]) if plain["masking"] else None,
             dict(plain["checksums"]),
             list(plain["history"]),
+            plain.get("schedule_start", 0),
             LengthLimit(**plain.get("length_limit", {})),
         )
 

@@ -48,7 +48,7 @@ def export(
         return
     if done:
         mean = f", the mean of {done.checkpoints} checkpoints" if done.checkpoints > 1 else ""
-        sizes = f"{done.parameters:,} parameters, {done.size / 1e6:.1f} MB"
+        sizes = f"{done.parameters:,} parameters, {done.size / 1e6:.3g} MB"
         click.echo(f"{done.path}: {done.architecture}{mean}, {sizes}")
     for file in files:
         click.echo(file)

@@ -20,6 +20,8 @@ from mmt_plugin.errors import InputError
 class Defaults(Protocol):
     """`given` holds the flags that the user typed, of those that fairseq knows before it knows the task."""
 
+    not_inherited: tuple[str, ...]  # flags of training that a later program should not take over
+
     def brought_by(self, architecture: str) -> bool:
         """Whether this `--arch` brings the task."""
 
@@ -42,11 +44,15 @@ def wrap_parser() -> None:
         modify_parser: Callable[[ArgumentParser], None] | None = None,
     ) -> Any:
         program = _program(parser)
-        given = _given(parser, input_args) if program and not suppress_defaults else {}
+        given = _given(parser, input_args) if program else {}
         task = _task(given, program)
         if task is None:
             return original(parser, input_args, parse_known, suppress_defaults, modify_parser)
         command_line: Defaults = TASK_REGISTRY[task].command_line
+
+        if suppress_defaults:  # fairseq-validate puts these flags over those of the checkpoint's training
+            parsed = original(parser, input_args, parse_known, True, modify_parser)
+            return Namespace(**dict.fromkeys(command_line.not_inherited) | vars(parsed))
 
         def with_defaults(parser: ArgumentParser) -> None:
             parser.set_defaults(task=task, **command_line.defaults(given, program))

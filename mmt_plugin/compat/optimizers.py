@@ -30,10 +30,9 @@ def fit_saved_optimizer(state: dict[str, Any], trainer: Any) -> dict[str, Any]:
     if len(saved["param_groups"]) != 1:  # a composite optimiser has no one set of settings
         return state
     (group,), parameters = saved["param_groups"], list(optimizer.params)
-    rate = optimizer.get_lr() if trainer.cfg.checkpoint.reset_lr_scheduler else group["lr"]
     if saved["state"] and len(group["params"]) != len(parameters):
         saved["state"] = _regrouped([saved["state"][index] for index in group["params"]], parameters)
-    group.update(optimizer.optimizer_config, lr=rate, params=list(range(len(parameters))))
+    group.update(optimizer.optimizer_config, lr=group["lr"], params=list(range(len(parameters))))
     return state
 
 

@@ -54,12 +54,16 @@ def mend_transformer_layers(model: nn.Module) -> None:
                 layer._parameters.pop(name, None)
 
 
-def keep_pictures_from(model: Any) -> None:
+def keep_pictures_from(model: nn.Module) -> None:
     """An ensemble hands the whole batch to each member, and a text-only one takes no further arguments."""
+    model.register_forward_pre_hook(lambda _, args, inputs: (args, _text(inputs)), with_kwargs=True)
 
-    def text(inputs: Mapping[str, Tensor]) -> dict[str, Tensor]:
-        return {name: values for name, values in inputs.items() if name not in _PICTURE_INPUTS}
 
-    encode = model.encoder.forward_torchscript
-    model.encoder.forward_torchscript = lambda inputs: encode(text(inputs))
-    model.register_forward_pre_hook(lambda _, args, inputs: (args, text(inputs)), with_kwargs=True)
+def keep_pictures_from_encoder(encoder: Any) -> None:
+    """The same for a search, which calls the encoder by itself and without hooks."""
+    encode = encoder.forward_torchscript
+    encoder.forward_torchscript = lambda inputs: encode(_text(inputs))
+
+
+def _text(inputs: Mapping[str, Tensor]) -> dict[str, Tensor]:
+    return {name: values for name, values in inputs.items() if name not in _PICTURE_INPUTS}

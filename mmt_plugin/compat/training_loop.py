@@ -6,7 +6,8 @@ A task takes part by having a `training_run`, a `Resumable`.
 import functools
 import shutil
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any, Protocol
@@ -24,6 +25,8 @@ from mmt_plugin.files import atomic_path
 class Resumable(Protocol):
     resumes_from: Path | None  # None for a new run, which starts as fairseq's flags say
 
+    restarts_epoch: bool
+    restarts_schedule: bool
     batches: Any  # the present epoch's iterator, which fairseq shows to no task
 
     def after_loading(self, trainer: Any) -> None: ...
@@ -33,7 +36,6 @@ class Resumable(Protocol):
 
 def wrap_loading_and_saving() -> None:
     load, save = checkpoint_utils.load_checkpoint, checkpoint_utils.save_checkpoint
-    read = checkpoint_utils.load_checkpoint_to_cpu
 
     @functools.wraps(load)
     def load_checkpoint(cfg: Any, trainer: Any, **options: Any) -> Any:
@@ -41,19 +43,15 @@ def wrap_loading_and_saving() -> None:
         if run is None:
             return load(cfg, trainer, **options)
 
-        def read_for_resuming(*args: Any, **kwargs: Any) -> dict[str, Any]:
-            return fit_saved_optimizer(read(*args, **kwargs), trainer)
-
         def get_train_iterator(*args: Any, **kwargs: Any) -> Any:
             run.batches = type(trainer).get_train_iterator(trainer, *args, **kwargs)
             return run.batches
 
         trainer.get_train_iterator = get_train_iterator
-        if run.resumes_from is None:
+        with ExitStack() as stack:
+            if run.resumes_from:
+                cfg = stack.enter_context(_resuming(cfg, trainer, run))
             loaded = load(cfg, trainer, **options)
-        else:
-            with mock.patch.object(checkpoint_utils, "load_checkpoint_to_cpu", read_for_resuming):
-                loaded = load(_resuming(cfg, run.resumes_from), trainer, **options)
         run.after_loading(trainer)
         return loaded
 
@@ -74,11 +72,26 @@ def wrap_loading_and_saving() -> None:
     checkpoint_utils.load_checkpoint, checkpoint_utils.save_checkpoint = load_checkpoint, save_checkpoint
 
 
-def _resuming(cfg: Any, path: Path) -> SimpleNamespace:
-    """Checkpoint settings with which fairseq goes on from `path`. The others said how the run began."""
-    name = path.absolute().with_stem(path.stem.removesuffix(cfg.checkpoint_suffix or ""))
-    resets = dict.fromkeys(("reset_optimizer", "reset_meters", "reset_dataloader"), False)
-    return SimpleNamespace(**{**cfg, **resets, "restore_file": str(name), "finetune_from_model": None})
+@contextmanager
+def _resuming(cfg: Any, trainer: Any, run: Resumable) -> Iterator[SimpleNamespace]:
+    """Make fairseq go on from the run's own checkpoint. Gives `cfg` without what said how the run began."""
+    read, restore = checkpoint_utils.load_checkpoint_to_cpu, trainer.load_checkpoint
+
+    def read_and_fit(*args: Any, **kwargs: Any) -> dict[str, Any]:
+        state = fit_saved_optimizer(read(*args, **kwargs), trainer)
+        if run.restarts_epoch:
+            state["extra_state"]["train_iterator"]["iterations_in_epoch"] = 0
+        return state
+
+    def restore_own(_: str, *args: Any, **kwargs: Any) -> Any:
+        return restore(str(run.resumes_from), *args, **kwargs)
+
+    start = dict.fromkeys(("reset_optimizer", "reset_meters", "reset_dataloader", "finetune_from_model"))
+    with (
+        mock.patch.object(checkpoint_utils, "load_checkpoint_to_cpu", read_and_fit),
+        mock.patch.object(trainer, "load_checkpoint", restore_own),
+    ):
+        yield SimpleNamespace(**{**cfg, **start, "reset_lr_scheduler": run.restarts_schedule})
 
 
 def _copy_whole(source: str, target: str, overwrite: bool = False) -> bool:

@@ -22,6 +22,8 @@ def refuse_broken_flags(args: Namespace) -> None:
         raise InputError("--memory-efficient-fp16 needs --optimizer adam. Give that, or use --fp16.")
     if getattr(args, "write_checkpoints_asynchronously", False):
         raise InputError("With --write-checkpoints-asynchronously fairseq loses checkpoints. Leave it out.")
+    if args.load_alignments:
+        raise InputError("This task does not read alignments. Leave out --load-alignments.")
     if args.num_batch_buckets:
         raise InputError(
             "--num-batch-buckets crashes in fairseq, and padding costs nothing here. Leave it out."

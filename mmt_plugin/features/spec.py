@@ -14,7 +14,7 @@ class FeatureSpec:
 
     kind: str
     shape: tuple[int, ...]  # of one picture: (D,) or (L, C)
-    grid: tuple[int, ...] | None
+    grid: tuple[int, int] | None
     origin: Origin
 
     @classmethod

@@ -49,7 +49,10 @@ def export_checkpoint(
     sources = [Checkpoint.read(path, user_dir) for path in checkpoints]
     vectors = tuple(checkpoint_interface(sources[0]).pretrained_embeddings)
     for other in sources[1:]:
-        if differences := Comparison(sources[0].experiment(vectors), other.experiment(vectors)).of_run():
+        differences = Comparison(sources[0].experiment(vectors), other.experiment(vectors)).of_run()
+        if any(a != b for a, b in zip(sources[0].record.history, other.record.history, strict=False)):
+            differences.append("their validation histories differ")
+        if differences:
             raise InputError(
                 f"{sources[0].path} and {other.path} can't be averaged: {'; '.join(differences)}. "
                 "Give checkpoints of one run."
@@ -125,6 +128,7 @@ def _state(source: Checkpoint, model: dict[str, Any], weights: dict[str, Tensor]
     cfg, record = source.state["cfg"], record_without_paths(source.record)
     task = {
         **_without_text(cfg["task"]),
+        **{name: value for name, value in cfg["task"].items() if name.startswith("eval_bleu")},
         "data": None,
         "source_lang": record.source_language,
         "target_lang": record.target_language,

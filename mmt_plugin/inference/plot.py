@@ -85,7 +85,7 @@ def attention_figure(translation: Sentences, attention: Attention) -> Figure:
     _draw_matrix(axes, attention, sources, targets)
 
     start = max(right, left + 2.6) + 0.45
-    if attention.pixels is not None and attention.regions is not None:
+    if attention.regions is not None and attention.grid is not None:
         _heading(figure, "Attention over the picture, word by word", start, _TOP)
         width = _draw_panels(figure, attention, targets[: len(translation.tokens)], start)
     elif attention.pixels is not None:
@@ -149,10 +149,12 @@ def _draw_bars(axes: Axes, weights: Weights) -> None:
 
 def _draw_panels(figure: Figure, attention: Attention, words: list[str], left: float) -> float:
     """The plain picture, then one for each word. Returns their right edge."""
-    assert attention.pixels is not None and attention.regions is not None and attention.grid is not None
-    panels = [("as seen", attention.pixels)]
+    assert attention.regions is not None and attention.grid is not None
+    blank = np.full((32 * attention.grid[0], 32 * attention.grid[1], 3), 235, np.uint8)
+    seen = blank if attention.pixels is None else attention.pixels
+    panels = [("no picture file" if attention.pixels is None else "as seen", seen)]
     panels += [
-        (word, spotlight(attention.pixels, weights, attention.grid))
+        (word, spotlight(seen, weights, attention.grid))
         for word, weights in zip(words, attention.regions, strict=False)
     ]
     rows = max(1, round((_CELL * (len(words) + 1) + 0.5) / (_PANEL + _CAPTION)))

@@ -193,7 +193,8 @@ class Translator:
                 which = f"no picture for line {some(missing)}" if len(sources) > 1 else "none in --image"
                 raise InputError(
                     f"{self.architecture} translates with a picture, and there is {which}. "
-                    "Give it, or --allow-missing-images to translate without."
+                    "Give it, or its features in --image-features (image_features in Python), "
+                    "or --allow-missing-images to translate without."
                 )
             return None
         if given:
@@ -239,8 +240,10 @@ class Translator:
 
     def _attention(self, dataset: MultimodalDataset, found: Hypothesis, image: Picture | None) -> Attention:
         weights = attention_of(self._model, dataset, found)
-        if image is None or not self.reads_pictures:
+        if not self.reads_pictures:
             return weights
+        if image is None:
+            return replace(weights, grid=self._make_features.specs[0].grid)
         backbone = self._make_features.backbone
         return replace(weights, pixels=backbone.crop(image), grid=backbone.grid)
 

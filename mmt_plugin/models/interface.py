@@ -14,7 +14,7 @@ from torch import Tensor
 
 from mmt_plugin.errors import InputError
 from mmt_plugin.search.greedy import Steps
-from mmt_plugin.training.criterion import Losses
+from mmt_plugin.training.criterion import Losses, visual_loss_in
 from mmt_plugin.training.optimizer import OPTIMIZER_NAME
 
 
@@ -65,7 +65,11 @@ class MultimodalModel(BaseFairseqModel):
         real = target != self.decoder.dictionary.pad()
         nll = -(scores.gather(1, target[:, None])[:, 0] * real).sum()
         loss = torch.lerp(nll, -(scores.mean(1) * real).sum(), label_smoothing) if label_smoothing else nll
-        return Losses(loss, nll, output[1]["visual_loss"] if self.has_visual_loss else None)
+        if (visual := visual_loss_in(output)) is None and self.has_visual_loss and self.training:
+            raise InputError(
+                f'{type(self).__name__} sets has_visual_loss. Return "visual_loss" with its logits.'
+            )
+        return Losses(loss, nll, visual)
 
     def attention(self, inputs: Mapping[str, Tensor], previous: Tensor) -> AttentionWeights:
         """For plots and for copying unknown words. inputs: the encoder's; previous: B x T, the decoder's.
@@ -101,7 +105,14 @@ def interface_of(architecture: str) -> type[MultimodalModel]:
         )
     if not issubclass(model, FairseqEncoderDecoderModel):
         raise InputError(f"{architecture} is not an encoder-decoder, so it can't translate. Choose another.")
-    return with_interface(model)
+    model = with_interface(model)
+    if model.feature_kind not in ("global", "spatial") and (
+        model.feature_kind or model.translates_with_picture
+    ):
+        raise InputError(
+            f'{model.__name__}.feature_kind is {model.feature_kind!r}. Make it "global" or "spatial".'
+        )
+    return model
 
 
 @functools.cache

@@ -1,11 +1,17 @@
 """From an architecture's settings to a model that has the interface."""
 
+import inspect
 from typing import Any
 
 import torch
 from fairseq import models
 
-from mmt_plugin.compat.stock_models import keep_pictures_from, mend_transformer_layers, model_config
+from mmt_plugin.compat.stock_models import (
+    keep_pictures_from,
+    keep_pictures_from_encoder,
+    mend_transformer_layers,
+    model_config,
+)
 from mmt_plugin.embeddings.initial import initial_vectors
 from mmt_plugin.errors import InputError
 from mmt_plugin.models.interface import MultimodalModel, interface_of, with_interface
@@ -23,7 +29,25 @@ def build_model(settings: dict[str, Any], task: Any) -> MultimodalModel:
     mend_transformer_layers(model)
     if model.feature_kind is None:
         keep_pictures_from(model)
+    else:
+        _check_arguments(model)
+    if not model.translates_with_picture:
+        keep_pictures_from_encoder(model.encoder)
     return model
+
+
+def _check_arguments(model: MultimodalModel) -> None:
+    """A `forward` that does not suit the class's attributes might fail only at the first validation."""
+    name, features = type(model).__name__, f"{model.feature_kind}_features"
+    text = dict.fromkeys(("src_tokens", "src_lengths", "prev_output_tokens"))
+    calls = {f"Let it take {features} and **pictures.": text | dict.fromkeys((features, "pictures"))}
+    if not model.translates_with_picture:
+        calls["Set translates_with_picture, or give the picture's arguments defaults."] = text
+    for fix, arguments in calls.items():
+        try:
+            inspect.signature(model.forward).bind(**arguments)
+        except TypeError as error:
+            raise InputError(f"{name}.forward can't be called with a batch ({error}). {fix}") from None
 
 
 @torch.no_grad()

@@ -27,6 +27,8 @@ METRICS = ("bleu", "loss", "nll_loss", "ppl")
 class CommandLine:
     """What `compat.arguments` asks of a task."""
 
+    not_inherited = ("mask_source", "cpu_precision")  # the mask comes from the checkpoint's record
+
     def brought_by(self, architecture: str) -> bool:
         model = ARCH_MODEL_REGISTRY.get(architecture, object)
         return issubclass(model, MultimodalModel) or bool(getattr(model, "feature_kind", None))

@@ -17,6 +17,7 @@ from mmt_plugin.features.spec import FeatureSpec
 from mmt_plugin.models.interface import MultimodalModel
 from mmt_plugin.modules.kernels.processor import cpu_has_bfloat16
 from mmt_plugin.text.masking import Masking
+from mmt_plugin.text.subwords import detect_subwords
 from mmt_plugin.training.run import TrainingRun
 
 
@@ -38,7 +39,9 @@ class Decoding:
         record = Record.from_plain(task_state, name) if task_state else replace(earlier, masking=None)
         record.check_dictionaries(earlier.source_dictionary, earlier.target_dictionary, name, self.cfg.data)
         if self._checkpoints:
-            if self.cfg.mask_source is None and record.masking != earlier.masking:
+            forms = {masking.per_word for masking in (record.masking, earlier.masking) if masking}
+            other_form = len(forms) > 1 and detect_subwords(record.source_dictionary.symbols)
+            if self.cfg.mask_source is None and (record.masking != earlier.masking or other_form):
                 raise InputError(
                     f"{name} was trained with another --mask-source than the checkpoints before it, and an "
                     "ensemble reads one source. Use models that were trained alike."

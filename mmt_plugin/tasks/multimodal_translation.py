@@ -129,7 +129,7 @@ class MultimodalTranslationTask(InteractiveTask):
     ) -> Any:
         def forward(model: Any, sample: dict[str, Any]) -> Any:
             with cpu_precision(self.cfg.cpu_precision or "auto", model):
-                return self._whole_loss(criterion)(model, sample)
+                return with_visual_loss(criterion, self.cfg.visual_loss_weight)(model, sample)
 
         return super().train_step(sample, model, forward, *args, **kwargs)
 
@@ -141,7 +141,9 @@ class MultimodalTranslationTask(InteractiveTask):
         release_now_and_then(update_num)
 
     def valid_step(self, sample: dict[str, Any], model: Any, criterion: Any) -> Any:
-        loss, size, log = FairseqTask.valid_step(self, sample, model, self._whole_loss(criterion))
+        loss, size, log = FairseqTask.valid_step(
+            self, sample, model, with_visual_loss(criterion, self.cfg.visual_loss_weight)
+        )
         if self.cfg.eval_bleu:
             generator = self.build_generator([self._model], self._bleu.search)
             log |= self._bleu.statistics(self.inference_step(generator, [model], sample), sample["target"])
@@ -156,19 +158,19 @@ class MultimodalTranslationTask(InteractiveTask):
         log_mean(logging_outputs, "visual_loss", "sample_size")
         log_bleu(logging_outputs)
 
-    def _whole_loss(self, criterion: Any) -> Any:
-        weight = self.cfg.visual_loss_weight
-        return with_visual_loss(criterion, weight) if self._model.has_visual_loss else criterion
-
     @cached_property
     def _bleu(self) -> ValidationBleu:
         return ValidationBleu(self.cfg, self.job.record, next(iter(self.datasets.values())).tgt)
 
     # Decoding
 
-    def build_generator(self, models: list[Any], args: Any, extra_gen_cls_kwargs: Any = None) -> Any:
+    def build_generator(
+        self, models: list[Any], args: Any, extra_gen_cls_kwargs: Any = None, **more: Any
+    ) -> Any:
         generator, options = generator_options(args, self.job.record.length_limit)
-        stock = super().build_generator(models, args, generator, (extra_gen_cls_kwargs or {}) | options)
+        stock = super().build_generator(
+            models, args, generator, (extra_gen_cls_kwargs or {}) | options, **more
+        )
         greedy = GreedyGenerator.can_replace(stock) and not self.cfg.stock_generator
         return GreedyGenerator(stock) if greedy else stock
 

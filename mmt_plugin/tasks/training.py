@@ -3,6 +3,7 @@
 import logging
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,7 @@ from mmt_plugin.models.interface import MultimodalModel
 from mmt_plugin.tasks.building import load_embeddings
 from mmt_plugin.tasks.decoding import Decoding, uses_bfloat16
 from mmt_plugin.text.evidence import contradictions
+from mmt_plugin.text.languages import base_language, language_pairs
 from mmt_plugin.text.length import LengthLimit
 from mmt_plugin.text.preprocessing import FILE_NAME, Preprocessing
 from mmt_plugin.training.run import TrainingRun
@@ -43,7 +45,7 @@ class Training(Decoding):
         record.length_limit = LengthLimit.learn(sources - 1, np.concatenate([t.tgt_sizes for t in texts]) - 1)
         record.masking = self.masking
         texts[0].check_masking(cfg.train_subset)
-        record.preprocessing = _for_this_direction(Preprocessing.read(folders[0].path), record)
+        record.preprocessing = _read_preprocessing(folders[0].path, cfg.source_lang, cfg.target_lang)
         if kind:
             record.features = FeatureSpec.of(folders[0].features(cfg.train_subset), kind)
         record.checksums = _checksums(
@@ -104,12 +106,18 @@ def _checksums(role: str, splits: list[Split], kind: str | None) -> dict[str, st
     return checksums
 
 
-def _for_this_direction(stated: Preprocessing | None, record: Record) -> Preprocessing | None:
-    """fairseq trains either direction from one folder."""
-    source, target = record.source_language, record.target_language
-    if stated and (stated.target_language, stated.source_language) == (source, target):
-        return replace(stated, source_language=source, target_language=target)
-    return stated
+def _read_preprocessing(folder: Path, source: str, target: str) -> Preprocessing | None:
+    """The folder's record. It serves both directions of a pair, and every pair in the folder."""
+    stated = Preprocessing.read(folder)
+    if stated is None or not len(base_language(source)) == len(base_language(target)) == 2:
+        return stated  # names such as `src` and `tgt` say nothing of the languages
+    named = {base_language(stated.source_language), base_language(stated.target_language)}
+    if named != {base_language(source), base_language(target)} and len(language_pairs(folder)) == 1:
+        raise InputError(
+            f"{folder / FILE_NAME} is for {stated.source_language} and {stated.target_language}, but the "
+            f"text is {source} and {target}. Correct its languages, or leave them out."
+        )
+    return replace(stated, source_language=source, target_language=target)
 
 
 def _check_preprocessing(record: Record, text: MultimodalDataset, folder: DataFolder) -> None:

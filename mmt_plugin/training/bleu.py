@@ -37,7 +37,7 @@ class ValidationBleu:
     """
 
     def __init__(self, cfg: Any, record: Record, targets: Sequence[Tensor]) -> None:
-        self.search = Namespace(**json.loads(cfg.eval_bleu_args))
+        self.search = Namespace(**{"beam": 1} | json.loads(cfg.eval_bleu_args))
         self._cfg, self._dictionary = cfg, record.target_dictionary
         self._subwords = cfg.eval_bleu_remove_bpe or record.subword_kind
         detokenizer = Namespace(tokenizer=cfg.eval_bleu_detok, **json.loads(cfg.eval_bleu_detok_args))

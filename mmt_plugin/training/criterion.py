@@ -98,9 +98,14 @@ def with_visual_loss(criterion: FairseqCriterion, weight: float) -> Callable[[An
         outputs: list[Any] = []
         with model.register_forward_hook(lambda _, __, output: outputs.append(output)):
             result = criterion(model, sample)
-        return _plus_visual_loss(result, outputs[0][1].get("visual_loss") if outputs else None, weight)
+        return _plus_visual_loss(result, visual_loss_in(outputs[0]) if outputs else None, weight)
 
     return call
+
+
+def visual_loss_in(output: Any) -> Tensor | None:
+    """output: a model's logits and what comes with them, which is not always a dictionary."""
+    return output[1].get("visual_loss") if isinstance(output[1], dict) else None
 
 
 def log_mean(logging_outputs: list[dict[str, Any]], name: str, counted_by: str, unit: float = 1.0) -> None:
@@ -114,4 +119,6 @@ def _plus_visual_loss(result: Result, visual: Tensor | None, weight: float) -> R
         return result
     loss, size, log = result
     loss = loss + weight * size * visual  # fairseq divides by the size
-    return loss, size, log | {"loss": loss.detach().clone(), "visual_loss": size * visual.detach()}
+    if "nll_loss" in log:  # or the perplexity would be derived from the total
+        log["loss"] = loss.detach().clone()
+    return loss, size, log | {"visual_loss": size * visual.detach()}

@@ -44,23 +44,21 @@ def find_start(now: Experiment) -> Start | None:
     saving = now.saving
     new_from = now.starting_files.get("initial_weights")
     named = new_from[1] if new_from else now.restored_file
-    if saving["finetune_from_model"] and saving["restore_file"] != "checkpoint_last.pt":
-        raise InputError("--finetune-from-model and --restore-file both name a start. Give one of them.")
+    resets = [f"--reset-{name}" for name in ("optimizer", "meters", "dataloader") if saving[f"reset_{name}"]]
+    if saving["finetune_from_model"] and (resets or saving["reset_lr_scheduler"] or now.restored_file):
+        raise InputError(
+            "--finetune-from-model resets all by itself. Leave out --restore-file and --reset flags."
+        )
     own = [_read(path, now, resumes=True) for path in _checkpoints_in(saving)]
     if not own:
         return _read(Path(named), now, resumes=not new_from) if named else None
     latest = max(own, key=lambda start: start.updates)
-    resets = [name for name in ("optimizer", "meters", "dataloader") if saving[f"reset_{name}"]]
     if (resets and not new_from) or not latest.resumes:
-        cause = (
-            f"--reset-{resets[0]} would start" if resets else "It can't be resumed, and training would start"
-        )
+        cause = f"{resets[0]} would start" if resets else "It can't be resumed, and training would start"
         raise InputError(f"{latest.path} holds a trained model. {cause} a new run over it. {NEW_FOLDER}")
-    if not named or new_from:
+    if not named or new_from or Path(named).resolve().parent != latest.path.resolve().parent:
         return latest
     chosen = _read(Path(named), now, resumes=True)
-    if not chosen.path.parent.samefile(latest.path.parent):
-        return latest  # the run has moved here
     if chosen.best != latest.best:
         raise InputError(
             f"Going on from {chosen.path} could replace a later and better checkpoint. {NEW_FOLDER}"
@@ -84,7 +82,9 @@ def _read(path: Path, now: Experiment, resumes: bool) -> Start:
     try:
         checkpoint = Checkpoint.read(path)
     except InputError as error:
-        raise InputError(f"{error} {NEW_FOLDER}") from None
+        raise InputError(
+            f"{error} Without that file, a run goes on from its other checkpoints. {NEW_FOLDER}"
+        ) from None
     dictionaries = now.record.source_dictionary, now.record.target_dictionary
     checkpoint.record.check_dictionaries(*dictionaries, path, now.config["task"]["data"])
     comparison = Comparison(checkpoint.experiment(now.vector_settings), now)

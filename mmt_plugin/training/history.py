@@ -25,14 +25,13 @@ class History:
         self.cfg = trainer.cfg.checkpoint
         self.metric: str = self.cfg.best_checkpoint_metric
 
-    def resume(self) -> None:
-        """Bring the learning rate and the patience to where they were."""
+    def resume(self, schedule_start: int) -> None:
+        """Restore the patience, and the learning rate from the entries since its schedule started."""
         restore_patience(*self._best(self.entries))
         if self.entries:
             self.write()
-        if self.entries and not self.cfg.reset_lr_scheduler:
-            ends = (entry for entry in self.entries if entry["end_of_epoch"])
-            replay_plateau(self.trainer, ((end["epoch"], end["updates"], end[self.metric]) for end in ends))
+        ends = (entry for entry in self.entries[schedule_start:] if entry["end_of_epoch"])
+        replay_plateau(self.trainer, ((end["epoch"], end["updates"], end[self.metric]) for end in ends))
 
     def ending(self, batches: Any) -> Ending | None:
         """Why training is over, if it is. batches: fairseq's epoch iterator."""

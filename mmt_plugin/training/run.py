@@ -6,7 +6,7 @@ from typing import Any
 
 from omegaconf import DictConfig, OmegaConf
 
-from mmt_plugin.checkpoint.experiment import Experiment
+from mmt_plugin.checkpoint.experiment import Comparison, Experiment
 from mmt_plugin.checkpoint.record import Record
 from mmt_plugin.errors import InputError
 from mmt_plugin.files import sha256_of
@@ -34,19 +34,31 @@ class TrainingRun:
             if Path(path).is_file():  # resuming needs none of them
                 record.checksums[name] = sha256_of(path)
         self.start = start = find_start(now)
-        self.resumes_from = start.path if start and start.resumes else None
+        self.resumes_from: Path | None = None
+        self.restarts_epoch = self.restarts_schedule = False
         if start:
-            earlier = start.comparison.then.record
-            record.preprocessing = record.preprocessing or earlier.preprocessing
-            record.length_limit |= earlier.length_limit
-            if start.resumes:
-                record.masking = earlier.masking
-                record.history, record.checksums = earlier.history, earlier.checksums | record.checksums
+            record.preprocessing = record.preprocessing or start.comparison.then.record.preprocessing
+            record.length_limit |= start.comparison.then.record.length_limit
+        if start and start.resumes:
+            self._take_over(start.path, start.comparison)
+
+    def _take_over(self, path: Path, comparison: Comparison) -> None:
+        record, earlier, changed = self.record, comparison.then.record, comparison.changes.keys()
+        self.resumes_from = path
+        record.masking, record.history = earlier.masking, earlier.history
+        record.checksums = earlier.checksums | record.checksums
+        # A place within an epoch means nothing among other batches.
+        self.restarts_epoch = bool(changed & {"batch_size", "max_tokens", "distributed_world_size"})
+        # The same command again must not start the schedule a second time.
+        schedule = {"lr_scheduler", *comparison.now.own_settings("lr_scheduler")}
+        is_new = changed & schedule or not comparison.then.saving["reset_lr_scheduler"]
+        self.restarts_schedule = bool(self.cfg.checkpoint.reset_lr_scheduler and is_new)
+        record.schedule_start = len(record.history) if self.restarts_schedule else earlier.schedule_start
 
     def after_loading(self, trainer: Any) -> None:
         """fairseq saves a task's state, and never loads it on resuming."""
         self.history = History(trainer, self.record.history)
-        self.history.resume()
+        self.history.resume(self.record.schedule_start)
         if not (self.start and self.start.resumes):
             return
         changes = list(self.start.comparison.changes.values())

@@ -114,11 +114,13 @@ def test_what_can_not_be_exported_is_refused(mmt, trained, text_only, tmp_path):
     output = ["--output", tmp_path / "out.pt"]
     reordered = changed("a.pt", lambda state: state["task_state"]["target_dictionary"]["words"].reverse())
     untied = changed("b.pt", lambda state: state["model"].update({"decoder.output.weight": torch.ones(2, 3)}))
+    other_run = changed("d.pt", lambda state: state["task_state"]["history"][0].update(loss=9.0))
     huge = changed("c.pt", lambda state: state["model"]["decoder.output_bias"].fill_(1e6))
     cases = {
         "--arch was nmt_gru and is now vagnet_gru": [text_only, trained("vagnet_gru"), *output],
         "target dictionary differs": [text_only, reordered, *output],
         "decoder.output.weight differs": [text_only, untied, *output],
+        "histories differ": [text_only, other_run, *output],
         "overflows float16": [huge, "--half", *output],
         "is also an input": [huge, "--output", huge],
         "--output": [text_only],
@@ -127,7 +129,7 @@ def test_what_can_not_be_exported_is_refused(mmt, trained, text_only, tmp_path):
         result = mmt("export", *arguments)
         assert result.exit_code == 2
         assert message in result.stderr
-    assert sorted(path.name for path in tmp_path.iterdir()) == ["a.pt", "b.pt", "c.pt"]
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["a.pt", "b.pt", "c.pt", "d.pt"]
 
 
 def test_the_dictionaries_come_out_as_they_went_in(toy, text_only, tmp_path):

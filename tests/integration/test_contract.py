@@ -10,6 +10,7 @@ from fairseq.models import ARCH_MODEL_REGISTRY
 
 import mmt_plugin
 import mmt_plugin.models
+from mmt_plugin.errors import InputError
 from tests.forked import refusal, run
 from tests.inference.checkpoints import edited
 from tests.toy import EXTRAS, LINES, NOUNS, OF_THE_MANUAL, training_flags, write_vectors
@@ -53,6 +54,7 @@ def test_an_architecture_works_in_every_command(arch, toy, trained, my_models, m
     assert [line.text for line in found] == generated.translations
     assert [line.score for line in found] == pytest.approx(generated.scores, abs=1e-4)
     assert found[0].attention.source.shape == (len(found[0].tokens) + 1, len(sources[0].split()) + 1)
+    assert (found[0].attention.grid == (2, 3)) == (found[0].attention.regions is not None)
     flags = ["--checkpoint", exported, *code, "--pretokenized", "--image-features", features, "--input", "-"]
     assert mmt("translate", *flags, input="\n".join(sources)).stdout.splitlines() == generated.translations
 
@@ -125,7 +127,8 @@ def test_a_stock_model_gets_our_vectors_masks_precision_and_guards(toy, tmp_path
     ]
     assert row.numpy() == pytest.approx(vectors[0] / np.linalg.norm(vectors, axis=1).mean(), abs=1e-4)
     (tmp_path / "en.vec").unlink()
-    assert "--encoder-layers was 1" in refusal("train", *first, "--encoder-layers", 2)
+    message = refusal("train", *first, "--encoder-layers", 2, "--no-decoder-final-norm")
+    assert "--encoder-layers was 1" in message and "--no-decoder-final-norm was" in message
 
     mmt("export", tmp_path / "checkpoint_last.pt", "--output", tmp_path / "model.pt")
     weights = torch.load(tmp_path / "model.pt", weights_only=True)["model"]
@@ -165,3 +168,22 @@ def test_our_criterion_is_cross_entropy_for_a_stock_model(toy, trained):
             logits, target, ignore_index=1, reduction="sum", label_smoothing=smoothing
         )
         torch.testing.assert_close(found, expected)
+
+
+@pytest.mark.parametrize(
+    ("members", "expected"),
+    [
+        ({"feature_kind": "spacial"}, "feature_kind is 'spacial'"),
+        ({"feature_kind": "global"}, "take global_features"),
+        (
+            {"feature_kind": "global", "forward": lambda _, global_features, **more: 0},
+            "Set translates_with_picture",
+        ),
+    ],
+)
+def test_a_slip_in_a_users_model_is_named_before_training(trained, monkeypatch, members, expected):
+    monkeypatch.setitem(
+        ARCH_MODEL_REGISTRY, "transformer", type("Mine", (ARCH_MODEL_REGISTRY["transformer"],), members)
+    )
+    with pytest.raises(InputError, match=expected):
+        mmt_plugin.load(trained("transformer"))

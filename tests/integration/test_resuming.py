@@ -230,3 +230,29 @@ def test_a_full_disk_leaves_no_broken_checkpoint(toy, tmp_path):
     before = {path.name: path.read_bytes() for path in tmp_path.iterdir()}
     assert "Free some space" in refusal("train", *flags, "--max-epoch", 2, prelude=FULL_DISK)
     assert {path.name: path.read_bytes() for path in tmp_path.iterdir()} == before
+
+
+def test_a_new_rate_and_batch_size_apply_within_an_epoch_and_under_any_folder_name(toy, tmp_path):
+    flags = [toy.data, "--arch", "nmt_gru", *SMALL, "--disable-validation", "--checkpoint-suffix", "_a"]
+    flags += ["--save-dir", tmp_path / "en.pt/run"]
+    run("train", *flags, "--max-update", 5)
+    assert (
+        "Loaded checkpoint"
+        in run("train", *flags, "--max-update", 7, "--batch-size", 64, "--lr", 1e-5).output
+    )
+    state = torch.load(tmp_path / "en.pt/run/checkpoint_last_a.pt")
+    assert state["last_optimizer_state"]["param_groups"][0]["lr"] == 1e-5
+
+
+def test_the_flags_that_began_a_run_do_not_reset_it_again(toy, finished, tmp_path):
+    shutil.copy(finished[0] / "checkpoint_best.pt", tmp_path / "parent.pt")
+    flags = [toy.data, *FLAGS, "--lr-threshold", 0.5, "--restore-file", "parent.pt", "--save-dir", "."]
+    flags += [
+        "--lr",
+        1e-4,
+        *(f"--reset-{part}" for part in ("optimizer", "dataloader", "meters", "lr-scheduler")),
+    ]
+    run("train", *flags, "--max-epoch", 3, cwd=tmp_path)
+    (tmp_path / "parent.pt").unlink()
+    run("train", *flags, "--max-epoch", 4, cwd=tmp_path)
+    assert [entry["lr"] for entry in outcome(tmp_path)[0]] == [1e-4, 1e-4, 1e-4, 5e-5]

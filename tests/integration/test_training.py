@@ -231,7 +231,19 @@ def test_a_nan_in_the_training_features_names_its_row(toy, tmp_path):
 
 @pytest.mark.fairseq_version
 def test_fairseq_validate_gives_the_logged_scores_also_on_the_training_split(toy, tmp_path):
-    train(toy.data, tmp_path, "--max-epoch", 2, "--valid-subset", "train", arch="doubly_attentive_gru")
+    (tmp_path / "list").write_text("dog\n")
+    train(
+        toy.data,
+        tmp_path,
+        "--max-epoch",
+        2,
+        "--valid-subset",
+        "train",
+        "--mask-source",
+        f"words:{tmp_path}/list",
+        arch="doubly_attentive_gru",
+    )
+    (tmp_path / "list").unlink()
     assert [entry["epoch"] for entry in history(tmp_path)] == [1, 2]
     result = run("validate", toy.data, "--path", tmp_path / "checkpoint_last.pt", "--valid-subset", "train")
     assert float(re.findall(r"bleu ([\d.]+)", result.output)[-1]) == history(tmp_path)[-1]["bleu"]
@@ -305,6 +317,8 @@ def test_a_preprocessing_record_that_contradicts_the_text_is_refused(toy, tmp_pa
     message = refusal("train", data, "--arch", "nmt_gru", *SMALL)
     for part in ('"lowercase" must be false', '"tokenizer" must be "none"', '"escape" must be false'):
         assert part in message
+    (data / "preprocessing.json").write_text('{"target_language": "fr"}')
+    assert "is for en and fr" in refusal("train", data, "--arch", "nmt_gru", *SMALL)
 
 
 def test_ctrl_c_is_one_message(toy, tmp_path):
