@@ -15,7 +15,8 @@ from fairseq.dataclass.utils import convert_namespace_to_omegaconf
 from hydra.core.config_store import ConfigStore
 from hydra.core.override_parser.overrides_parser import OverridesParser
 
-for name in "torch._dynamo h5py PIL.Image sacrebleu filelock regex".split():
+_LIBRARIES = "torch._dynamo h5py PIL.Image sacrebleu filelock regex pydantic.main sentencepiece xopen orjson"
+for name in _LIBRARIES.split():
     importlib.import_module(name)
 
 # Most of a tiny run's time would go to hydra, which copies all known configs and parses 300 overrides.

@@ -34,10 +34,12 @@ def colour_accuracy(translations: Sequence[str], references: Sequence[str]) -> f
 
 
 def print_results(work: Path) -> None:
-    """Score the four runs in the quickstart's work folder."""
+    """Score the runs in the quickstart's work folder."""
     references = read_lines(work / "corpus/test.de")
     rows = []
     for name, use in PICTURE_USE.items():
+        if not (work / "runs" / name).exists():
+            continue
         translations = read_hypotheses(work / "runs" / name / "generate-test.txt", len(references))
         score, accuracy = bleu(translations, references).value, colour_accuracy(translations, references)
         rows.append((name, use, f"{score:.1f}", f"{accuracy:.0%}"))

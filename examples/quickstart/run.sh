@@ -3,7 +3,7 @@
 #
 # The whole pipeline on a small synthetic corpus, in a few minutes on a CPU: pictures to features, text to debiased
 # vectors, and all four models trained, decoded and scored. Everything is written afresh into FOLDER
-# (default: work/ beside this script).
+# (default: work/ beside this script). MMT_COMPARE_WITH may name fewer models to train beside doubly_attentive_gru.
 here=$(cd "$(dirname "$0")" && pwd)
 if [[ $# -gt 1 || ${1:-} == -* ]]; then
   sed -n '2,/^[^#]/s/^# \{0,1\}//p' "$0"
@@ -23,7 +23,7 @@ mkdir vectors runs logs
 # The models are so small that one thread each, side by side, is the quickest way.
 cores=$(env -u OMP_NUM_THREADS nproc 2> /dev/null || sysctl -n hw.ncpu) # nproc would obey that variable
 export OMP_NUM_THREADS=1 CUDA_VISIBLE_DEVICES=
-architectures=(doubly_attentive_gru vagnet_gru imagination_gru nmt_gru)
+read -ra architectures <<< "doubly_attentive_gru ${MMT_COMPARE_WITH-vagnet_gru imagination_gru nmt_gru}"
 
 announce() {
   printf '[%d:%02d] %s\n' $((SECONDS / 60)) $((SECONDS % 60)) "$*" >&2

@@ -72,13 +72,12 @@ def test_the_quickstart_runs_on_the_wheel(installed, tmp_path, offline):
     assert untrained or not offline
     right = {name: int(share) for name, share in re.findall(r"^ *(\w+_gru) .* (\d+)%", result.stdout, re.M)}
     assert right["doubly_attentive_gru"] >= 90
-    if not untrained:  # vagnet_gru learns nothing from untrained pooled features, as the quickstart says
+    if "vagnet_gru" in right and not untrained:  # it learns nothing from untrained pooled features
         assert right["vagnet_gru"] >= right["nmt_gru"] + 20
-    assert 20 <= right["nmt_gru"] <= 47
-    assert 20 <= right["imagination_gru"] <= 47
+    for blind in ("nmt_gru", *right.keys() & {"imagination_gru"}):
+        assert 20 <= right[blind] <= 47
+        assert f"{blind}: The model does not use the picture" in result.stdout
     assert "doubly_attentive_gru: The model uses the picture" in result.stdout
-    assert "imagination_gru: The model does not use the picture" in result.stdout
-    assert "nmt_gru: The model does not use the picture" in result.stdout
     assert Image.open(work / "attention.png").format == "PNG"
 
     # What the README's commands add: the plugin by its bare name, and `mmt score`.

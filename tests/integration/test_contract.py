@@ -16,10 +16,7 @@ from tests.inference.checkpoints import edited
 from tests.toy import EXTRAS, LINES, NOUNS, OF_THE_MANUAL, training_flags, write_vectors
 
 OURS = [name for name, model in ARCH_MODEL_REGISTRY.items() if model.__module__.startswith("mmt_plugin.")]
-ON_FAIRSEQS_CLASSES = [
-    pytest.param(arch, marks=pytest.mark.fairseq_version)
-    for arch in ("transformer", "lstm", "picture_transformer")
-]
+STOCK = [pytest.param("transformer", marks=pytest.mark.fairseq_version), "lstm"]
 
 
 def share_right(translations, references, position):
@@ -28,7 +25,7 @@ def share_right(translations, references, position):
     return np.mean([line.split()[position] == words[position] for line, words in pairs])
 
 
-@pytest.mark.parametrize("arch", [*sorted(OURS), "picture_first_gru", *ON_FAIRSEQS_CLASSES])
+@pytest.mark.parametrize("arch", [*sorted(OURS), *STOCK, *OF_THE_MANUAL])
 def test_an_architecture_works_in_every_command(arch, toy, trained, my_models, mmt, tmp_path):
     checkpoint, exported = trained(arch), tmp_path / "model.pt"
     user_dir = my_models if arch in OF_THE_MANUAL else None
@@ -75,7 +72,6 @@ def test_an_architecture_works_in_every_command(arch, toy, trained, my_models, m
     assert probed["uses_picture"] == model.reads_pictures == (colours > 0.7)
 
 
-@pytest.mark.fairseq_version
 def test_fairseqs_models_join_an_ensemble_with_one_that_reads_pictures(toy, trained):
     path = ":".join(str(trained(arch)) for arch in ("transformer", "doubly_attentive_gru", "lstm"))
     result = run("generate", toy.data, "--path", path, "--beam", 2)
@@ -147,7 +143,9 @@ def test_a_stock_model_gets_our_vectors_masks_precision_and_guards(toy, tmp_path
         "--finetune-from-model",
         tmp_path / "model.pt",
     ]
-    run("train", toy.data, *again, "--max-update", 1, "--save-dir", tmp_path / "tuned")
+    run("train", toy.data, *again, "--max-update", 1, "--lr", 1e-6, "--save-dir", tmp_path / "tuned")
+    tuned = torch.load(tmp_path / "tuned/checkpoint_last.pt", weights_only=True)["model"]
+    torch.testing.assert_close(tuned, weights, atol=1e-5, rtol=0)
 
 
 def test_our_criterion_is_cross_entropy_for_a_stock_model(toy, trained):

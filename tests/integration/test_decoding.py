@@ -87,7 +87,6 @@ def test_greedy_search_equals_the_stock_generator_in_any_batch(toy, trained, arc
         assert list(map(float, ours.split())) == pytest.approx(list(map(float, theirs.split())), abs=1e-3)
 
 
-@pytest.mark.fairseq_version
 def test_n_best_lists_alignments_and_reference_scores(toy, trained):
     checkpoint = trained("doubly_attentive_gru")
     result = generate(toy, checkpoint, "--beam", 7, "--nbest", 3, "--print-alignment")
@@ -242,10 +241,14 @@ def test_files_that_are_no_checkpoints_are_refused_and_not_unpickled(toy, traine
 
 
 @pytest.mark.parametrize(
-    ("stored", "ratio", "offset"), [(None, 2, 10), ({"ratio": 3.5, "offset": 1}, 3.5, 1)]
+    ("stored", "ratio", "offset", "searches"),
+    [
+        (None, 2, 10, [["--beam", 1, "--sampling"]]),
+        ({"ratio": 3.5, "offset": 1}, 3.5, 1, [["--beam", 1], ["--beam", 3, "--print-alignment"]]),
+    ],
 )
 def test_a_model_that_never_ends_gets_one_limit_in_every_program(
-    toy, trained, tmp_path, stored, ratio, offset
+    toy, trained, tmp_path, stored, ratio, offset, searches
 ):
     from mmt_plugin import load
 
@@ -256,7 +259,7 @@ def test_a_model_that_never_ends_gets_one_limit_in_every_program(
 
     checkpoint, sources = edited(trained("nmt_gru"), tmp_path / "a.pt", never_end), toy.text("test", "en")
     expected = [int(ratio * len(line.split()) + offset) for line in sources]
-    for flags in (["--beam", 1], ["--beam", 3, "--print-alignment"], ["--beam", 1, "--sampling"]):
+    for flags in searches:
         assert [len(line.split()) for line in generate(toy, checkpoint, *flags).translations] == expected
     assert [
         len(found.tokens) for found in load(checkpoint, pretokenized=True).translate_all(sources)

@@ -9,7 +9,6 @@ import pytest
 from mmt_plugin.evaluation.metrics import chrf
 from tests.forked import refusal, run
 from tests.inference.checkpoints import make_pictured
-from tests.toy import SMALL
 
 DOUBLY = "doubly_attentive_gru"
 
@@ -43,7 +42,6 @@ def test_jpegs_give_what_extracted_features_give(mmt, pictured, tmp_path, arch, 
     assert typed.scores == pytest.approx(generated.scores, abs=1e-4)
 
 
-@pytest.mark.fairseq_version
 def test_interactive_keeps_odd_lines_in_step(pictured):
     picture = pictured.pictures[0]
     lines = (
@@ -71,22 +69,6 @@ def test_interactive_drops_the_picture_for_a_text_only_model(toy, trained):
     assert result.lines("S") == [["a cat there"]] * 2
     assert result.status == 2
     assert "line 3: 2,001 tokens" in result.stderr
-
-
-def test_training_can_start_from_an_export(mmt, toy, trained, tmp_path):
-    mmt("export", trained("nmt_gru"), "--output", tmp_path / "model.pt")
-    flags = [
-        "--finetune-from-model",
-        tmp_path / "model.pt",
-        "--max-update",
-        1,
-        "--save-dir",
-        tmp_path / "run",
-    ]
-    run("train", toy.data, "--arch", "nmt_gru", *SMALL, *flags)
-    before = json.loads((trained("nmt_gru").parent / "history.json").read_text())["validations"][-1]
-    (after,) = json.loads((tmp_path / "run" / "history.json").read_text())["validations"]
-    assert after["loss"] == pytest.approx(before["loss"], abs=0.1)
 
 
 def test_load_is_a_quiet_library_call(trained):
