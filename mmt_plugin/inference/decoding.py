@@ -95,9 +95,13 @@ class LoadedModel:
         """A target sentence without its end mark."""
         return [self.record.target_dictionary[token] for token in tokens[:-1].tolist()]
 
+    def printed(self, tokens: list[str]) -> list[str]:
+        """A weak model may write `<s>`, which fairseq-generate and validation leave out."""
+        return [token for token in tokens if token != self.record.target_dictionary.bos_word]
+
     def as_words(self, tokens: list[str]) -> str:
         """Tokenised text with subwords joined: the form that is scored."""
-        line = " ".join(tokens)
+        line = " ".join(self.printed(tokens))
         return join_subwords(line, self.subword_kind) if self.subword_kind else line
 
     def _move_to(self, device: str | torch.device) -> None:

@@ -88,7 +88,7 @@ class Translator:
             raw = RawText(record, raw_text_settings(record, stated, tokenizer, lowercase, escape))
             self._to_tokens = raw.encode
             if detokenize:
-                self._to_text = raw.decode
+                self._to_text = lambda tokens: raw.decode(model.printed(tokens))
         self._masking = Masking.chosen(mask_source, self.source_language, record.masking)
         if mask_source is None and record.masking:
             logger.info(f"Hiding source words as in training ({record.masking.spec}); see --mask-source.")

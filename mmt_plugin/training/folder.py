@@ -56,9 +56,11 @@ def find_start(now: Experiment) -> Start | None:
     if (resets and not new_from) or not latest.resumes:
         cause = f"{resets[0]} would start" if resets else "It can't be resumed, and training would start"
         raise InputError(f"{latest.path} holds a trained model. {cause} a new run over it. {NEW_FOLDER}")
-    if not named or new_from or Path(named).resolve().parent != latest.path.resolve().parent:
+    if not named or new_from or not Path(named).exists():
         return latest
     chosen = _read(Path(named), now, resumes=True)
+    if not chosen.path.parent.samefile(latest.path.parent):
+        return latest  # the run has moved here
     if chosen.best != latest.best:
         raise InputError(
             f"Going on from {chosen.path} could replace a later and better checkpoint. {NEW_FOLDER}"

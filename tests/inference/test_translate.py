@@ -298,3 +298,11 @@ def test_no_output_replaces_an_input_even_one_that_is_not_read(mmt, text_only, p
         with pytest.raises(InputError, match="would be lost"):
             translation.plot(path)
     assert (picture.read_bytes(), words.read_bytes()) == before
+
+
+def test_a_start_token_is_left_out_as_fairseq_does(text_only, tmp_path):
+    model = edited(
+        text_only, tmp_path / "m.pt", lambda state: state["model"]["decoder.output_bias"][0].fill_(99)
+    )
+    for pretokenized in (False, True):
+        assert mmt_plugin.load(model, pretokenized=pretokenized).translate("a dog", max_length=2) == ""
