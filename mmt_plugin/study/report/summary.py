@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from mmt_plugin.errors import InputError
+from mmt_plugin.evaluation import seeds
 from mmt_plugin.evaluation.meteor import Meteor
 from mmt_plugin.evaluation.metrics import METRIC_TITLES, Score, composed
 from mmt_plugin.evaluation.significance import SIGNIFICANCE_LEVEL
@@ -13,7 +14,6 @@ from mmt_plugin.files import PathLike
 from mmt_plugin.progress import progress
 from mmt_plugin.settings import suggestion
 from mmt_plugin.study.plan.grid import RANDOM
-from mmt_plugin.study.report import seeds
 from mmt_plugin.study.report.results import Results, Run, TestSet
 
 logger = logging.getLogger(__name__)

@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 
 from mmt_plugin.evaluation import runaways
 from mmt_plugin.evaluation.metrics import METRIC_TITLES
+from mmt_plugin.evaluation.seeds import SEEDS_AND_SENTENCES, SENTENCES
 from mmt_plugin.evaluation.significance import SIGNIFICANCE_LEVEL
 from mmt_plugin.study.report.results import Results
-from mmt_plugin.study.report.seeds import SEEDS_AND_SENTENCES, SENTENCES
 from mmt_plugin.study.report.summary import Figures, Summary
 
 DAGGER = "†"

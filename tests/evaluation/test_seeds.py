@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 from scipy import stats
 
+from mmt_plugin.evaluation import seeds
 from mmt_plugin.evaluation.metrics import Score
 from mmt_plugin.evaluation.significance import paired_bootstrap
-from mmt_plugin.study.report import seeds
 
 
 def mean_score(values):
