@@ -15,7 +15,7 @@ from torch import Tensor
 
 from mmt_plugin.data.pictures import Indices
 from mmt_plugin.errors import InputError
-from mmt_plugin.features.extract.pictures import PictureFolder, UnusablePictureError
+from mmt_plugin.features.extract.pictures import PictureFolder, UnusablePictureError, file_of
 from mmt_plugin.features.lists import is_picture_name, picture_name
 from mmt_plugin.features.spec import FeatureSpec
 from mmt_plugin.features.store import Features, times
@@ -60,7 +60,7 @@ class PictureFinder:
             text, name = "\t".join(cells[:-1]), last
         else:
             return line, ""
-        protect(*self._matches(name))  # even if the model reads no pictures
+        protect(*map(file_of, self._matches(name)))  # even if the model reads no pictures
         quoted = _QUOTED_CELL.fullmatch(text)
         return quoted[1].replace('""', '"') if quoted else text, name
 
@@ -69,7 +69,7 @@ class PictureFinder:
         matches = self._matches(name)
         if not matches:
             return self._folders[0].find(name)  # which says what is wrong
-        if not all(os.path.samefile(matches[0], other) for other in matches[1:]):
+        if not all(os.path.samefile(file_of(matches[0]), file_of(other)) for other in matches[1:]):
             raise InputError(
                 f"{name} could be {' or '.join(map(os.path.abspath, matches))}. Give the folder in --images."
             )

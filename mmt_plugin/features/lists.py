@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mmt_plugin.errors import InputError
+from mmt_plugin.features.regions import split_region
 from mmt_plugin.files import PathLike, iter_lines, read_lines
 
 logger = logging.getLogger(__name__)
@@ -34,13 +35,14 @@ def picture_name(cell: str) -> str:
 
 
 def without_suffix(name: str) -> str:
-    """`name.jpg` for `name.jpg#367178`. Any other `#` is part of the name."""
-    return _SUFFIX.sub(r"\1", name)
+    """`name.jpg` for `name.jpg#367178`. A region stays, and any other `#` is part of the name."""
+    file, region = split_region(name)
+    return _SUFFIX.sub(r"\1", file) + region
 
 
 def is_picture_name(name: str) -> bool:
     """Whether a name ends as a picture's does."""
-    return without_suffix(name).lower().endswith(EXTENSIONS)
+    return without_suffix(split_region(name)[0]).lower().endswith(EXTENSIONS)
 
 
 def loosely(name: str) -> str:
@@ -50,9 +52,10 @@ def loosely(name: str) -> str:
 
 def bare_name(name: str) -> str:
     """A name without folders, case, a picture's extension and its suffix: "Val/12.JPG#3" gives "12"."""
-    base = loosely(without_suffix(name)).replace("\\", "/").rpartition("/")[2]
+    file, region = split_region(name)
+    base = loosely(without_suffix(file)).replace("\\", "/").rpartition("/")[2]
     stem, extension = os.path.splitext(base)
-    return stem if extension in EXTENSIONS else base
+    return (stem if extension in EXTENSIONS else base) + region
 
 
 def read_names(path: PathLike, expected: int | None = None) -> list[str]:

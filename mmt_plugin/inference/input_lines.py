@@ -9,6 +9,7 @@ from mmt_plugin.data.picture_files import PictureFinder
 from mmt_plugin.errors import InputError
 from mmt_plugin.features.extract.pictures import UnusablePictureError, open_picture
 from mmt_plugin.features.lists import is_picture_name, refuse_control_characters, settle_faults, some
+from mmt_plugin.features.regions import split_region
 from mmt_plugin.files import PathLike, decode_lines, iter_lines
 
 logger = logging.getLogger(__name__)
@@ -57,7 +58,8 @@ def read_input(
 def _check_columns(lines: list[str], parts: list[tuple[str, str]], name: PathLike) -> None:
     """Refuse a table whose other columns would be translated as words. What only a few lines do is prose."""
     sentences = sum(bool(text.strip()) for text, _ in parts)
-    split = ((n, _SEPARATORS.split(line.strip(' "'))) for n, line in enumerate(lines, 1) if "\t" not in line)
+    plain = ((n, split_region(line)[0]) for n, line in enumerate(lines, 1) if "\t" not in line)
+    split = ((n, _SEPARATORS.split(line.strip(' "'))) for n, line in plain)
     untabbed = [n for n, words in split if is_picture_name(words[0]) or is_picture_name(words[-1])]
     if untabbed and 2 * (len(untabbed) + sum(bool(picture) for _, picture in parts)) >= sentences:
         raise InputError(

@@ -16,6 +16,7 @@ from mmt_plugin.data.picture_files import ComputedPictures, FeatureMaker, Pictur
 from mmt_plugin.data.pictures import Pictures, StoredPictures, check_features, check_lines, rearranged
 from mmt_plugin.errors import InputError
 from mmt_plugin.evaluation.settings import SearchSettings
+from mmt_plugin.features.extract.pictures import file_of
 from mmt_plugin.features.lists import some
 from mmt_plugin.features.store import FeatureFile
 from mmt_plugin.files import PathLike
@@ -140,7 +141,9 @@ class Translator:
         attention: keep the attention weights, which `Translation.plot` needs.
         """
         images = _checked_images(texts, images)
-        protect(*self._inputs, image_features, *(p for p in images if isinstance(p, str | os.PathLike)))
+        protect(
+            *self._inputs, image_features, *(file_of(p) for p in images if isinstance(p, str | os.PathLike))
+        )
         inputs = protected_files()
         SearchSettings(beam, max_length)  # refuses bad values
         sources = [self._tokens(text, number) for number, text in enumerate(texts, 1)]

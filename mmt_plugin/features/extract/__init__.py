@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
 from mmt_plugin.errors import InputError
-from mmt_plugin.features.extract.pictures import PictureFolder, UnusablePictureError, open_picture
+from mmt_plugin.features.extract.pictures import PictureFolder, UnusablePictureError, file_of, open_picture
 from mmt_plugin.features.lists import BLANK_LINE, number_pictures, read_split, settle_faults, without_suffix
 from mmt_plugin.features.origin import PicturePreprocessing
 from mmt_plugin.features.store import KINDS, FeatureFile
@@ -60,7 +60,7 @@ def extract_features(
         )
     names, lengths = read_split(picture_list, text)
     files, faults = _find_pictures(names, PictureFolder(images))
-    protect(weights, *files.values())  # other threads read the pictures
+    protect(weights, *map(file_of, files.values()))  # other threads read the pictures
     check_output(output)
     if not files:
         raise InputError(
@@ -77,7 +77,8 @@ def extract_features(
     network = Backbone(backbone, weights, preprocessing=preprocessing, device=device)
     rows, paths = number_pictures(None if name in faults else files[name] for name in names)
     first_names = {
-        path: name if "#" in path.name else without_suffix(name) for name, path in reversed(files.items())
+        path: name if "#" in os.path.basename(file_of(path)) else without_suffix(name)
+        for name, path in reversed(files.items())
     }
     contents = Contents(
         pictures=len(paths),
@@ -114,7 +115,7 @@ def _try_pictures(paths: list[Path]) -> tuple[dict[Path, str], dict[Path, str]]:
             open_picture(path, draft=True)
         except UnusablePictureError as error:
             return error
-        return sha256_of(path)
+        return sha256_of(file_of(path))
 
     checksums, broken = {}, {}
     with progress("Checking pictures", len(paths)) as advance:

@@ -15,6 +15,7 @@ from PIL.ExifTags import Base
 from mmt_plugin.errors import InputError
 from mmt_plugin.features.lists import EXTENSIONS, loosely, without_suffix
 from mmt_plugin.features.origin import PicturePreprocessing
+from mmt_plugin.features.regions import region_box, split_region
 from mmt_plugin.files import PathLike, open_raw
 
 # Not every format that Pillow knows: some, such as EPS, start other programs.
@@ -30,12 +31,20 @@ pillow_heif.register_heif_opener()
 class UnusablePictureError(InputError):
     """A picture that is missing or broken. `reason` says which, without the name."""
 
+    fix = "Give a whole picture, such as a JPEG or PNG file."
+
     def __init__(self, name: PathLike, reason: str) -> None:
         super().__init__(name, reason)
         self.reason = reason
 
     def __str__(self) -> str:
-        return f"{self.args[0]}: {self.reason}. Give a whole picture, such as a JPEG or PNG file."
+        return f"{self.args[0]}: {self.reason}. {self.fix}"
+
+
+class UnusableRegionError(UnusablePictureError):
+    """A whole picture that lacks the region that its name asks for."""
+
+    fix = "Correct the region, or leave it out for the whole picture."
 
 
 class PictureFolder:
@@ -52,14 +61,16 @@ class PictureFolder:
         self.folder = found[0]
 
     def find(self, name: str) -> Path:
-        for reading in dict.fromkeys((name, without_suffix(name))):
+        """The picture's path, for `open_picture`. It ends in the name's region, which `file_of` takes off."""
+        file, region = split_region(name)
+        for reading, ending in dict.fromkeys([(name, ""), (file, region), (without_suffix(file), region)]):
             matches = self._spellings(self.folder, reading, os.path.isfile)
             if len(matches) > 1:
                 names = " or ".join(os.path.relpath(path, self.folder) for path in matches)
                 raise UnusablePictureError(self.folder / name, f"could be {names}")
             if matches:
-                return matches[0]
-        reason = "a folder, not a file" if os.path.isdir(self.folder / name) else "no such file"
+                return Path(f"{matches[0]}{ending}")
+        reason = "a folder, not a file" if os.path.isdir(self.folder / file) else "no such file"
         raise UnusablePictureError(self.folder / name, reason)
 
     def _spellings(self, folder: Path, name: str, fits: Callable[[Path], bool]) -> list[Path]:
@@ -87,13 +98,29 @@ class PictureFolder:
         return self._listings[folder]
 
 
-def open_picture(path: PathLike, *, draft: bool = False) -> Image.Image:
-    """A picture file as a viewer shows it: upright, in RGB, on white where it is transparent.
+def file_of(path: PathLike) -> str:
+    """The file that holds a picture: its path without any region, unless a file has that very name."""
+    return os.fspath(path) if os.path.exists(path) else split_region(os.fspath(path))[0]
 
-    draft: decode a JPEG at an eighth of its size, which is enough to find out whether it is whole.
+
+def open_picture(path: PathLike, *, draft: bool = False) -> Image.Image:
+    """A picture, or its region, as a viewer shows it: upright, in RGB, on white where it is transparent.
+
+    draft: a JPEG may be decoded at an eighth of its size, which is enough to find out whether it is whole.
     """
-    if not os.path.exists(path):
+    if not os.path.exists(file_of(path)):
         path = PictureFolder(".").find(os.fspath(path))
+    if os.path.exists(path):
+        return _read(path, draft)
+    file, region = split_region(os.fspath(path))
+    picture = _read(file, draft=False)
+    try:
+        return picture.crop(region_box(region, picture.size))
+    except ValueError as error:
+        raise UnusableRegionError(path, str(error)) from None
+
+
+def _read(path: PathLike, draft: bool) -> Image.Image:
     try:
         with open_raw(path) as stream:
             picture = _open(stream)
