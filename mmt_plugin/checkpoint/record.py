@@ -34,6 +34,7 @@ class Record:
     history: list[dict[str, Any]] = field(default_factory=list)
     schedule_start: int = 0  # the number of those entries before the last --reset-lr-scheduler
     length_limit: LengthLimit = field(default_factory=LengthLimit)
+    allow_missing_images: bool = False  # whether it was trained with that flag
 
     @property
     def subword_kind(self) -> str | None:
@@ -55,6 +56,7 @@ class Record:
             "history": list(self.history),
             "schedule_start": self.schedule_start,
             "length_limit": asdict(self.length_limit),
+            "allow_missing_images": self.allow_missing_images,
         }
 
     @classmethod
@@ -81,6 +83,7 @@ class Record:
             list(plain["history"]),
             plain.get("schedule_start", 0),
             LengthLimit(**plain.get("length_limit", {})),
+            plain.get("allow_missing_images", False),
         )
 
     def dictionary_difference(self, source: Dictionary, target: Dictionary) -> str | None:

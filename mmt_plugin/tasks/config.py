@@ -14,7 +14,9 @@ class MultimodalTranslationConfig(TranslationConfig):
     image_features: Optional[str] = field(
         default=None, metadata={"help": "where the feature files are (default: {data}/{split}.features.h5)"}
     )
-    allow_missing_images: bool = field(default=False, metadata={"help": "accept lines without a picture"})
+    allow_missing_images: bool = field(
+        default=False, metadata={"help": "accept lines without a picture (default: as in training)"}
+    )
     mask_source: Optional[str] = field(
         default=None,
         metadata={"help": "hide source words: colors, words:FILE, after:K or none (default: as in training)"},

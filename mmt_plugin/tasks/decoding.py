@@ -30,6 +30,7 @@ class Decoding:
         self.cfg, self.record = cfg, record
         self.needed_features: list[FeatureSpec] = []  # by the models so far, in order to translate
         self._checkpoints = 0
+        self._asked_to_allow_missing, self._trained_to_allow_missing = cfg.allow_missing_images, True
 
     def add_checkpoint(self, task_state: dict[str, Any]) -> None:
         """Take an ensemble's next member. One that fairseq's own task trained has no `task_state`."""
@@ -38,6 +39,14 @@ class Decoding:
         name = paths[self._checkpoints] if self._checkpoints < len(paths) else "the checkpoint"
         record = Record.from_plain(task_state, name) if task_state else replace(earlier, masking=None)
         record.check_dictionaries(earlier.source_dictionary, earlier.target_dictionary, name, self.cfg.data)
+        self.add_record(record, name)
+        # --bpe joins subwords itself, and an alignment counts them.
+        if whole and not (whole.common_eval.post_process or whole.bpe or whole.generation.print_alignment):
+            whole.common_eval.post_process = record.subword_kind
+
+    def add_record(self, record: Record, name: str) -> None:
+        """Take that of an ensemble's next member, whose dictionaries have been checked."""
+        earlier = self.record
         if self._checkpoints:
             forms = {masking.per_word for masking in (record.masking, earlier.masking) if masking}
             other_form = len(forms) > 1 and detect_subwords(record.source_dictionary.symbols)
@@ -52,6 +61,8 @@ class Decoding:
     def add_model(self, model: MultimodalModel, settings: dict[str, Any]) -> None:
         if model.translates_with_picture and self.record.features:
             self.needed_features.append(self.record.features)
+            self._trained_to_allow_missing &= self.record.allow_missing_images
+            self.cfg.allow_missing_images = self._asked_to_allow_missing or self._trained_to_allow_missing
 
     @cached_property
     def masking(self) -> Masking | None:

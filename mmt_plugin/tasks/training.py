@@ -43,7 +43,7 @@ class Training(Decoding):
         texts = [self._pairs(cfg.train_subset, folder, True, []) for folder in range(len(folders))]
         sources = np.concatenate([text.src_sizes for text in texts])
         record.length_limit = LengthLimit.learn(sources - 1, np.concatenate([t.tgt_sizes for t in texts]) - 1)
-        record.masking = self.masking
+        record.masking, record.allow_missing_images = self.masking, cfg.allow_missing_images
         texts[0].check_masking(cfg.train_subset)
         record.preprocessing = _read_preprocessing(folders[0].path, cfg.source_lang, cfg.target_lang)
         if kind:

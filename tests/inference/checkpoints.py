@@ -19,6 +19,11 @@ def edited(checkpoint, path, change):
     return path
 
 
+def rename(state, side, names):
+    words = state["task_state"][f"{side}_dictionary"]["words"]
+    words[:] = [names.get(word, word) for word in words]
+
+
 def with_preprocessing(checkpoint, path, **settings):
     from mmt_plugin.text.preprocessing import Preprocessing
 

@@ -12,7 +12,7 @@ from mmt_plugin.errors import InputError
 from mmt_plugin.inference import translator as translator_module
 from mmt_plugin.text.masking import Masking
 from mmt_plugin.text.subwords import SubwordModel
-from tests.inference.checkpoints import edited, with_preprocessing
+from tests.inference.checkpoints import edited, rename, with_preprocessing
 
 DOUBLY = "doubly_attentive_gru"
 
@@ -58,11 +58,6 @@ def test_without_a_record_the_dictionary_is_followed_with_a_warning(mmt, trained
     for flags in (["--tokenizer", "moses"], ["--preprocessing", tmp_path]):
         settled = mmt(*command, *flags)
         assert (settled.stdout, settled.stderr) == (result.stdout, "")
-
-
-def rename(state, side, names):
-    words = state["task_state"][f"{side}_dictionary"]["words"]
-    words[:] = [names.get(word, word) for word in words]
 
 
 def test_the_result_is_detokenised(text_only, tmp_path):

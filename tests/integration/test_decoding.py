@@ -8,9 +8,9 @@ import torch
 from fairseq.data import Dictionary
 
 from tests.forked import refusal, run
-from tests.inference.checkpoints import edited
+from tests.inference.checkpoints import edited, rename
 from tests.models.literal import Literal
-from tests.toy import ARCHITECTURES, LINES, write_features
+from tests.toy import ARCHITECTURES, LINES, SMALL, write_features
 
 
 def generate(toy, checkpoint, *flags):
@@ -137,6 +137,43 @@ def test_a_line_without_a_picture(toy, trained, tmp_path):
     translations = generate(toy, trained("doubly_attentive_gru"), "--allow-missing-images").translations
     references = toy.text("test", "de")
     assert translations[:4] + translations[5:] == references[:4] + references[5:]
+
+    run(
+        "train",
+        toy.data,
+        *SMALL,
+        "--arch",
+        "vagnet_gru",
+        "--allow-missing-images",
+        "--max-update",
+        1,
+        "--disable-validation",
+        "--save-dir",
+        tmp_path,
+    )
+    lenient = tmp_path / "checkpoint_last.pt"
+    assert len(generate(toy, f"{lenient}:{trained('nmt_gru')}", "--beam", 1).translations) == 21
+    assert "line 5" in refusal("generate", toy.data, "--path", f"{trained('vagnet_gru')}:{lenient}")
+
+
+@pytest.mark.fairseq_version
+def test_subwords_are_joined_unless_a_flag_says_otherwise(toy, trained, tmp_path):
+    toy, pieces = toy.copy(tmp_path / "toy"), {"hier": "hier@@", "hund": "hund@@"}
+    for word, piece in pieces.items():
+        (toy.data / "dict.de.txt").write_text((toy.data / "dict.de.txt").read_text().replace(word, piece))
+    model = edited(trained("nmt_gru"), tmp_path / "m.pt", lambda state: rename(state, "target", pieces))
+    joined, split = generate(toy, model), generate(toy, model, "--post-process", "none")
+    assert (
+        joined.translations == [line.replace("@@ ", "") for line in split.translations] != split.translations
+    )
+    words = sum(len(line.split()) for line in joined.translations)
+    assert f"syslen={words}," in joined.stdout.splitlines()[-1]
+
+    typed = ["interactive", toy.data, "--path", model]
+    assert "@@" not in run(*typed, input="a dog\n").translations[0]
+    (tmp_path / "codes").write_text("#version: 0.2\nd o\ndo g</w>\n")
+    for flags in (["--print-alignment"], ["--bpe", "subword_nmt", "--bpe-codes", tmp_path / "codes"]):
+        assert run(*typed, *flags, input="a dog\n").translations[0].startswith("hund@@ ")
 
 
 def test_three_lines_of_h5py_are_a_feature_file_of_unknown_origin(toy, trained, tmp_path):
