@@ -21,7 +21,7 @@ _output = click.option("--output", required=True, metavar="FILE", help="Such as 
 _text = click.option(
     "--text",
     metavar="FILE",
-    help="The source text, as given to fairseq-preprocess. Training then notices another split's file.",
+    help="The source text, raw or tokenised. Training then notices another split's file.",
 )
 _allow_missing = click.option(
     "--allow-missing-images", is_flag=True, help="Mark lines without a usable picture instead of stopping."
@@ -191,7 +191,7 @@ def _print_report(report: "FeatureReport", file: "FeatureFile") -> None:
         ("file", f"{report.path}, {report.bytes / 1e6:,.1f} MB"),
         ("lines", f"{report.lines:,}; {report.lines_without_picture:,} without a picture"),
         ("pictures", f"{report.pictures:,}; " + (f"the first is {file.ids[0]}" if file.ids else "no names")),
-        ("lengths", "recorded" if report.has_lengths else "not recorded (--text)"),
+        ("text", "recorded" if report.has_lengths or report.has_sentences else "not recorded (--text)"),
         *((key, value or "unknown") for key, value in asdict(report.origin).items()),
     ]
     for kind, found in report.kinds.items():

@@ -4,6 +4,7 @@ That program keeps a BOM as part of the first word, ends a line at a lone carria
 blank last line for a sentence.
 """
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -25,6 +26,12 @@ _BOM = f"Save it as UTF-8 without a BOM, {_AGAIN}"
 def word_counts(sentences: Any) -> Indices:
     """Each line's number of tokens in a binarised text, without the end of sentence."""
     return np.asarray(sentences.sizes, dtype=np.int64) - 1
+
+
+def token_lines(sentences: Any, dictionary: Dictionary) -> Iterator[str]:
+    """Each line of a binarised text as its tokens with spaces between them, without the end of sentence."""
+    for line in range(len(sentences)):
+        yield " ".join(map(dictionary.__getitem__, sentences[line].tolist()[:-1]))
 
 
 def check_texts(sides: dict[str, tuple[Any, Dictionary]], split: str) -> None:

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from mmt_plugin.errors import InputError
+from mmt_plugin.features.sentences import check_sentences
 from mmt_plugin.features.spec import FeatureSpec
 from mmt_plugin.features.store import FeatureFile, times
 
@@ -99,20 +100,15 @@ def check_features(file: FeatureFile, spec: FeatureSpec) -> None:
         logger.warning(f"The origin of {unknown} is unknown, so nothing shows if the splits' weights differ.")
 
 
-def check_lines(file: FeatureFile, lengths: Indices, split: str, allow_missing: bool) -> None:
-    """Refuse features that belong to other lines. lengths: each source line's number of words."""
-    if file.lines != len(lengths):
-        raise InputError(
-            f"{file.path} has features for {file.lines} lines, but the split `{split}` has {len(lengths)} "
-            "lines. Make the file from this split's list of pictures."
-        )
-    if file.lengths is not None and len(wrong := np.flatnonzero(file.lengths != lengths)):
-        raise InputError(
-            f"{file.path} was made for another split or other text than `{split}`: the lengths of "
-            f"{len(wrong)} lines differ. Line {wrong[0] + 1} has {lengths[wrong[0]]} tokens, and the file "
-            f"expects {file.lengths[wrong[0]]}. Make it from this split's list, with --text as it was "
-            "binarised (after any splitting into subwords)."
-        )
+def check_lines(
+    file: FeatureFile,
+    source: Sequence[str],
+    split: str,
+    allow_missing: bool,
+    target: Iterable[str] | None = None,
+) -> None:
+    """Refuse features that belong to other lines. source, target: the lines' tokens, joined by spaces."""
+    check_sentences(file, source, split, target)
     missing = np.flatnonzero(file.rows < 0) + 1
     if len(missing):
         lines = ", ".join(map(str, missing[:5])) + (" and more" if len(missing) > 5 else "")

@@ -12,7 +12,7 @@ from fairseq import utils
 from fairseq.data import ConcatDataset, Dictionary, LanguagePairDataset, indexed_dataset
 from fairseq.tasks.translation import load_langpair_dataset
 
-from mmt_plugin.data.binarised import check_line_breaks, check_texts, word_counts
+from mmt_plugin.data.binarised import check_line_breaks, check_texts, token_lines, word_counts
 from mmt_plugin.data.dataset import MultimodalDataset
 from mmt_plugin.data.pictures import StoredPictures, check_features, check_lines
 from mmt_plugin.errors import InputError
@@ -89,9 +89,10 @@ class DataFolder:
         file = self.features(name)
         for spec in dict.fromkeys(specs):
             check_features(file, spec)
-        lengths = word_counts(self._text(name, source, target, truncate=False).src)
-        check_line_breaks(file, lengths, f"`{name}` in {self.path}")
-        check_lines(file, lengths, name, self.cfg.allow_missing_images)
+        text = self._text(name, source, target, truncate=False)
+        check_line_breaks(file, word_counts(text.src), f"`{name}` in {self.path}")
+        targets = None if text.tgt is None else token_lines(text.tgt, target)
+        check_lines(file, list(token_lines(text.src, source)), name, self.cfg.allow_missing_images, targets)
         return file
 
     def _prefix(self, name: str) -> str | None:

@@ -4,7 +4,7 @@ import logging
 import os
 import re
 import unicodedata
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Sequence
 from typing import TypeVar
 
 import numpy as np
@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from mmt_plugin.errors import InputError
 from mmt_plugin.features.regions import split_region
+from mmt_plugin.features.sentences import TextRecord
 from mmt_plugin.files import PathLike, iter_lines, read_lines
 
 logger = logging.getLogger(__name__)
@@ -84,29 +85,29 @@ def refuse_control_characters(lines: list[str], name: PathLike, first: int = 1) 
             )
 
 
-def count_tokens(text: PathLike) -> list[int]:
-    """Each line's number of tokens, as fairseq splits them. Blank lines at the end are kept."""
-    return [len(line.split()) for line in iter_lines(text)]
-
-
-def read_split(path: PathLike, text: PathLike | None) -> tuple[list[str], NDArray[np.int32] | None]:
-    """The picture name and, given the source text, the number of tokens of each line."""
+def read_split(path: PathLike, text: PathLike | None) -> tuple[list[str], TextRecord]:
+    """Each line's picture name, and the record of the source text if that is given."""
     if text is None:
-        return read_names(path), None
-    counts = count_tokens(text)
-    names = read_names(path, expected=len(np.trim_zeros(counts, "b")))
-    return names, fit_lengths(counts, text, len(names), path)
+        return read_names(path), TextRecord()
+    sentences = list(iter_lines(text))
+    names = read_names(path, expected=count_written(sentences))
+    return names, fit_text(sentences, text, len(names), path)
 
 
-def fit_lengths(counts: list[int], text: PathLike, lines: int, other: PathLike) -> NDArray[np.int32]:
-    """The token counts of `text` for the `lines` lines of `other`; only blank lines may be left over."""
-    if len(counts) < lines or any(counts[lines:]):
-        refuse_control_characters(read_lines(text), text)
+def count_written(lines: Sequence[str]) -> int:
+    """The number of lines without the blank ones at the end."""
+    return next((count for count in range(len(lines), 0, -1) if lines[count - 1].strip()), 0)
+
+
+def fit_text(sentences: list[str], text: PathLike, lines: int, other: PathLike) -> TextRecord:
+    """The record of the sentences of `text` for the `lines` lines of `other`. Blank ones may be left over."""
+    if not count_written(sentences) <= lines <= len(sentences):
+        refuse_control_characters(sentences, text)
         raise InputError(
-            f"{text} has {len(counts):,} lines, but {other} has {lines:,}. "
+            f"{text} has {len(sentences):,} lines, but {other} has {lines:,}. "
             "Give the source text of the same split: one sentence for each picture."
         )
-    return np.array(counts[:lines], dtype=np.int32)
+    return TextRecord.of(sentences[:lines])
 
 
 def number_pictures(lines: Iterable[Picture | None]) -> tuple[NDArray[np.int32], list[Picture]]:
@@ -116,11 +117,14 @@ def number_pictures(lines: Iterable[Picture | None]) -> tuple[NDArray[np.int32],
     return np.array(rows, dtype=np.int32), list(seen)
 
 
-def settle_faults(names: list[str], reasons: dict[str, str], what: str, allow_missing: bool) -> None:
+def settle_faults(
+    names: list[str], reasons: dict[str, str], what: str, allow_missing: bool, numbers: Sequence[int] = ()
+) -> None:
     """Refuse the lines whose name has a reason against it, all in one message; or warn of them.
 
-    what: the end of the sentence "3 of the 20 lines of ...".
+    what: the end of the sentence "3 of the 20 lines of ...". numbers: the lines', if not 1, 2, 3...
     """
+    numbered = list(zip(numbers or range(1, len(names) + 1), names, strict=True))
     lines = sum(name in reasons for name in names)
     if not lines:
         return
@@ -129,14 +133,14 @@ def settle_faults(names: list[str], reasons: dict[str, str], what: str, allow_mi
         cure = (
             "" if lines == len(names) else ", or give --allow-missing-images to go on without their pictures"
         )
-        raise InputError(f"{summary}:\n{_list_faults(names, reasons, lines)}\nMend them{cure}.")
-    listing = _list_faults(names, reasons, MAX_LISTED_IN_WARNING)
+        raise InputError(f"{summary}:\n{_list_faults(numbered, reasons, lines)}\nMend them{cure}.")
+    listing = _list_faults(numbered, reasons, MAX_LISTED_IN_WARNING)
     logger.warning("%s, and are marked as having no picture:\n%s", summary, listing)
 
 
-def _list_faults(names: list[str], reasons: dict[str, str], limit: int) -> str:
+def _list_faults(numbered: list[tuple[int, str]], reasons: dict[str, str], limit: int) -> str:
     places: dict[str, list[int]] = {}
-    for number, name in enumerate(names, 1):
+    for number, name in numbered:
         if name in reasons:
             places.setdefault(name, []).append(number)
     entries = [

@@ -36,6 +36,7 @@ class FeatureReport:
     lines_without_picture: int
     has_ids: bool
     has_lengths: bool
+    has_sentences: bool
     grid: tuple[int, int] | None
     origin: Origin
     kinds: dict[str, KindReport]
@@ -62,6 +63,7 @@ def describe_features(file: FeatureFile | PathLike) -> FeatureReport:
         lines_without_picture=int((file.rows < 0).sum()),
         has_ids=file.ids is not None,
         has_lengths=file.lengths is not None,
+        has_sentences=file.sentences is not None,
         grid=file.grid,
         origin=file.origin,
         kinds=kinds,

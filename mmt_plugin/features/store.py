@@ -89,6 +89,7 @@ class FeatureFile:
         lines, pictures: N and P.
         rows: N; each line's picture, or -1 for none.
         lengths: N; each source line's number of tokens, without the end of sentence. None if not recorded.
+        sentences: N; each source line's fingerprint (see `sentences.py`). None if not recorded.
         ids: the P pictures' names, or None.
         boxes: whether rows with the same name show different parts of that picture, instead of being copies.
         grid: (H, W) if the regions of `spatial` form a grid, row by row; otherwise None.
@@ -104,7 +105,7 @@ class FeatureFile:
             try:
                 self._describe(file)
             except (OSError, KeyError, RuntimeError) as error:
-                for name in ("rows", "lengths", "ids"):
+                for name in ("rows", "lengths", "sentences", "ids"):
                     check_filters(file.get(name), path)
                 raise damaged(path, error) from None
         self._checked = {kind: np.zeros(self.pictures, dtype=bool) for kind in self.kinds}
@@ -225,9 +226,7 @@ class FeatureFile:
                 f"`rows` gives line {line + 1} the row {self.rows[line]}, "
                 f"but the rows are 0 to {self.pictures - 1}, and -1 for no picture"
             )
-        self.lengths = self._integers(file, "lengths")
-        if self.lengths is not None and len(self.lengths) != self.lines:
-            raise self._fault(f"it has {self.lines} lines but {len(self.lengths)} `lengths`")
+        self.lengths, self.sentences = (self._per_line(file, name) for name in ("lengths", "sentences"))
         self.ids = self._ids(file)
         self.boxes = bool(file.attrs.get("boxes"))
         self.grid = self._grid(file)
@@ -274,6 +273,12 @@ class FeatureFile:
         if len(dataset) > MAX_LINES:
             raise self._fault(f"`{name}` is over the limit of {MAX_LINES:,} lines")
         return dataset[()].astype(np.int64)
+
+    def _per_line(self, file: h5py.File, name: str) -> NDArray[np.int64] | None:
+        values = self._integers(file, name)
+        if values is not None and len(values) != self.lines:
+            raise self._fault(f"it has {self.lines} lines but {len(values)} `{name}`")
+        return values
 
     def _ids(self, file: h5py.File) -> list[str] | None:
         if "ids" not in file:

@@ -21,6 +21,7 @@ from numpy.typing import NDArray
 
 from mmt_plugin.errors import InputError
 from mmt_plugin.features.origin import Origin
+from mmt_plugin.features.sentences import TextRecord
 from mmt_plugin.features.store import FORMAT_VERSION, UNFINISHED, Features
 from mmt_plugin.files import PathLike, atomic_path, creating, filling
 from mmt_plugin.overwriting import reserve_outputs
@@ -36,7 +37,7 @@ class Contents:
     shapes: Mapping[str, tuple[int, ...]]  # one picture's, for each kind
     rows: NDArray[np.int32]
     ids: list[str] | None = None
-    lengths: NDArray[np.int32] | None = None
+    text: TextRecord = field(default_factory=TextRecord)
     grid: tuple[int, int] | None = None
     origin: Origin = field(default_factory=Origin)
     boxes: bool = False
@@ -90,7 +91,7 @@ def write_features(path: PathLike, contents: Contents) -> Iterator[RowWriter]:
     """Write a feature file, which appears at `path` when the block ends well."""
     with atomic_path(path) as temporary, open(temporary, "r+b") as stream:
         _lay_out(temporary, contents)
-        _add_lengths(temporary, contents)
+        _add_text(temporary, contents)
         yield RowWriter(temporary, stream.fileno())
 
 
@@ -115,7 +116,7 @@ def write_features_resumably(path: PathLike, contents: Contents, sources: bytes)
             writer = RowWriter(partial, descriptor)
             yield writer
             writer.mark_done(contents.pictures)
-            _add_lengths(partial, contents)
+            _add_text(partial, contents)
             with h5py.File(partial, "r+", locking=False) as file:
                 del file[UNFINISHED]
             os.fsync(descriptor)
@@ -156,7 +157,7 @@ def _fingerprint_of(partial: Path) -> str | None:
 def _lay_out(path: Path, contents: Contents, fingerprint: str | None = None) -> None:
     features = 2 * contents.pictures * sum(math.prod(shape) for shape in contents.shapes.values())
     names = sum(len(name.encode(errors="replace")) + 48 for name in contents.ids or ())
-    needed, free = features + names + 8 * len(contents.rows) + (1 << 16), shutil.disk_usage(path).free
+    needed, free = features + names + 12 * len(contents.rows) + (1 << 16), shutil.disk_usage(path).free
     # HDF5 does not recover from a failed write, so whatever would stop one is found beforehand.
     if needed > free:
         raise InputError(
@@ -182,8 +183,9 @@ def _lay_out(path: Path, contents: Contents, fingerprint: str | None = None) -> 
             file["spatial"].attrs["grid"] = contents.grid
 
 
-def _add_lengths(path: Path, contents: Contents) -> None:
+def _add_text(path: Path, contents: Contents) -> None:
     with h5py.File(path, "r+", locking=False) as file:
-        file.pop("lengths", None)
-        if contents.lengths is not None:
-            file["lengths"] = contents.lengths.astype("<i4")
+        for (name, values), stored_as in zip(contents.text._asdict().items(), ("<i4", "<u4"), strict=True):
+            file.pop(name, None)
+            if values is not None:
+                file[name] = values.astype(stored_as)

@@ -6,7 +6,6 @@ import os
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-import numpy as np
 import torch
 from PIL import Image
 
@@ -204,10 +203,10 @@ class Translator:
             raise InputError("There are both pictures and --image-features. Give only one of them.")
         file, specs = FeatureFile(path), self._make_features.specs
         check_features(file, specs[0])
-        lengths = [len(tokens) for tokens in sources]
-        while len(lengths) > file.lines and not lengths[-1]:
-            lengths.pop()
-        check_lines(file, np.array(lengths, dtype=np.int64), "input", self.allow_missing_images)
+        lines = [" ".join(tokens) for tokens in sources]
+        while len(lines) > file.lines and not lines[-1]:
+            lines.pop()
+        check_lines(file, lines, "input", self.allow_missing_images)
         return StoredPictures([file], [specs[0].kind])
 
     def _pictures(

@@ -17,6 +17,8 @@ STARTS = "\u2581"  # SentencePiece: starts a word's first piece
 # A dictionary of whole words may hold a few odd tokens that look like pieces.
 MIN_MARKED_SHARE = 0.01
 
+_BYTE_PIECES = re.compile(r"(?: ?<0x[0-9A-F]{2}>)+")
+
 _SENTENCEPIECE_PATHS = {
     "trainer_spec": ("input", "model_prefix", "seed_sentencepieces_file"),
     "normalizer_spec": ("normalization_rule_tsv",),
@@ -68,12 +70,20 @@ def _continues(token: str) -> bool:
     return token.endswith(CONTINUES) and token != CONTINUES
 
 
+def decode_byte_pieces(line: str) -> str:
+    """SentencePiece may spell a character that it has no piece for in UTF-8: `<0xC3> <0xA9>` is `é`."""
+    return _BYTE_PIECES.sub(
+        lambda run: bytes.fromhex(re.sub("<0x|>", "", run[0])).decode(errors="replace"), line
+    )
+
+
 def join_subwords(line: str, kind: str) -> str:
     """A line of pieces with spaces between them, as a line of words."""
     if kind == "subword_nmt":
         return re.sub(r"(?<=[^ ])@@(?: |$)", "", line)
     if kind == "sentencepiece":
-        return " ".join(word for word in line.replace(" ", "").split(STARTS) if word)
+        # A stray byte from a model may be a line feed.
+        return " ".join(decode_byte_pieces(line).replace(" ", "").replace(STARTS, " ").split())
     raise ValueError(f"unknown kind of subwords {kind!r}: use one of {', '.join(KINDS)}")
 
 

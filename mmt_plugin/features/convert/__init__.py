@@ -14,11 +14,12 @@ from mmt_plugin.features.convert.copying import DifferentRowsError, copy_rows
 from mmt_plugin.features.convert.layouts import LAYOUTS, RowLayout, find_layout
 from mmt_plugin.features.convert.matching import Matching, match_lines
 from mmt_plugin.features.convert.sources import KIND_OF_KEY, FeatureArray, open_sources
-from mmt_plugin.features.lists import count_tokens, fit_lengths, read_names, read_split, some
+from mmt_plugin.features.lists import count_written, fit_text, read_names, read_split, some
 from mmt_plugin.features.origin import PRESETS, Origin
+from mmt_plugin.features.sentences import TextRecord
 from mmt_plugin.features.store import FeatureFile, times
 from mmt_plugin.features.writer import Contents, check_output, write_features
-from mmt_plugin.files import PathLike
+from mmt_plugin.files import PathLike, iter_lines
 from mmt_plugin.overwriting import guard_inputs
 
 logger = logging.getLogger(__name__)
@@ -55,8 +56,8 @@ def import_features(
         raise InputError(f"The presets are {', '.join(PRESETS)}; the layouts are {', '.join(LAYOUTS)}.")
     check_output(output)
     keys = [key.lstrip("/") for key in keys]
-    listed, lengths = read_split(picture_list, text) if picture_list else (None, None)
-    counts = count_tokens(text) if text is not None and listed is None else []
+    listed, record = read_split(picture_list, text) if picture_list else (None, TextRecord())
+    sentences = list(iter_lines(text)) if text is not None and listed is None else []
     with ExitStack() as stack:
         sources = [
             source for path in paths for source in stack.enter_context(open_sources(path, keys, listed or ()))
@@ -68,15 +69,15 @@ def import_features(
         if names is not None:
             row_names = read_names(names)
             sources = [_renamed(_turned_to(source, len(row_names)), row_names, names) for source in sources]
-        elif lines := len(listed or np.trim_zeros(counts, "b")):
+        elif lines := len(listed or ()) or count_written(sentences):
             sources = [_turned_to(source, lines) for source in sources]
         sources.sort(key=_pooled_first)
         layouts = _layouts(sources, layout, grid, channels, preset)
         matching = match_lines(sources, listed, picture_list, allow_missing_images)
         if listed is None and text is not None:
-            lengths = fit_lengths(counts, text, len(matching.rows), sources[0].array.label)
+            record = fit_text(sentences, text, len(matching.rows), sources[0].array.label)
         elif listed is None:
-            lengths = _own_lengths(sources)
+            record = _own_text(sources)
         recorded = _origin(sources, preset, origin or Origin())
 
         def write(matching: Matching) -> None:
@@ -85,7 +86,7 @@ def import_features(
                 shapes={found.kind: found.shape for found in layouts},
                 rows=matching.rows,
                 ids=matching.ids,
-                lengths=lengths,
+                text=record,
                 grid=next((found.grid for found in layouts if found.grid), None),
                 origin=recorded,
                 boxes=matching.boxes,
@@ -170,14 +171,17 @@ def _layouts(
     return found
 
 
-def _own_lengths(sources: list[FeatureArray]) -> np.ndarray | None:
-    stated = [source.lengths for source in sources if source.lengths is not None]
-    if stated and not np.array_equal(stated[0], stated[-1]):
+def _own_text(sources: list[FeatureArray]) -> TextRecord:
+    stated = [
+        [values for values in field if values is not None]
+        for field in zip(*(source.text for source in sources), strict=True)
+    ]
+    if any(field and not np.array_equal(field[0], field[-1]) for field in stated):
         raise InputError(
             f"{sources[0].array.label} and {sources[-1].array.label} were made for different texts. "
             "Give the features of one split."
         )
-    return stated[0] if stated else None
+    return TextRecord(*(field[0] if field else None for field in stated))
 
 
 def _origin(sources: list[FeatureArray], preset: str | None, given: Origin) -> Origin:

@@ -16,6 +16,7 @@ from mmt_plugin.features.convert.arrays import Array, stacked_arrays
 from mmt_plugin.features.convert.containers import open_arrays
 from mmt_plugin.features.lists import bare_name, is_picture_name, picture_name, some
 from mmt_plugin.features.origin import Origin
+from mmt_plugin.features.sentences import TextRecord
 from mmt_plugin.features.store import KINDS, MAX_LINES, MAX_ROW_VALUES, FeatureFile, times
 from mmt_plugin.files import PathLike
 
@@ -33,7 +34,7 @@ class FeatureArray:
     key: str = ""
     names: list[str] | None = None  # each row's picture
     line_rows: NDArray[np.int64] | None = None  # each line's row, if not its own number
-    lengths: NDArray[np.int64] | None = None
+    text: TextRecord = field(default_factory=TextRecord)
     grid: tuple[int, int] | None = None
     origin: Origin = field(default_factory=Origin)
 
@@ -116,7 +117,8 @@ def _source(path: PathLike, key: str, arrays: dict[str, Array], ours: FeatureFil
     array = arrays[key]
     if ours is not None and key in KINDS:
         grid = ours.grid if key == "spatial" else None
-        return FeatureArray(array, key, ours.ids, ours.rows, ours.lengths, grid, ours.origin)
+        text = TextRecord(ours.lengths, ours.sentences)
+        return FeatureArray(array, key, ours.ids, ours.rows, text, grid, ours.origin)
     if array.names:
         return FeatureArray(array, key, array.names)
     group = key[: key.rfind("/") + 1]

@@ -15,6 +15,7 @@ from mmt_plugin.errors import InputError
 from mmt_plugin.features.extract.pictures import PictureFolder, UnusablePictureError, file_of, open_picture
 from mmt_plugin.features.lists import BLANK_LINE, number_pictures, read_split, settle_faults, without_suffix
 from mmt_plugin.features.origin import PicturePreprocessing
+from mmt_plugin.features.sentences import TextRecord
 from mmt_plugin.features.store import KINDS, FeatureFile
 from mmt_plugin.features.writer import Contents, RowWriter, check_output, write_features_resumably
 from mmt_plugin.files import PathLike, sha256_of
@@ -50,55 +51,96 @@ def extract_features(
     """Compute the features of a split's pictures, each once, and return the file that holds them.
 
     images: the folder. picture_list: a text file with each line's picture name.
-    text: the split's tokenised source text, by which training can tell splits of the same size apart.
+    text: the split's source text, by which training can tell splits of the same size apart.
     allow_missing_images: mark lines whose picture is missing or broken as having none, instead of stopping.
     `Backbone` explains the other arguments. An interrupted call goes on where it stopped.
     """
-    if not kinds or not set(kinds) <= set(KINDS):
-        raise InputError(
-            f"There are no features of the kinds {','.join(kinds)!r}. Give global, spatial or both."
-        )
-    names, lengths = read_split(picture_list, text)
-    files, faults = _find_pictures(names, PictureFolder(images))
-    protect(weights, *map(file_of, files.values()))  # other threads read the pictures
+    check_kinds(kinds)
+    names, record = read_split(picture_list, text)
+    protect(weights)
     check_output(output)
-    if not files:
-        raise InputError(
-            f"No picture of {picture_list} is in {images}; the first is {next(filter(None, names))}. "
-            "Give the folder that holds them in --images."
-        )
-    checksums, broken = _try_pictures(list(dict.fromkeys(files.values())))
-    faults |= {name: broken[path] for name, path in files.items() if path in broken}
-    settle_faults(names, faults, f"{picture_list} have nothing usable in {images}", allow_missing_images)
+    pictures = SplitPictures(names, images, picture_list, allow_missing_images)
 
     # torch takes seconds to import, so it comes after the checks that need none.
     from mmt_plugin.features.backbone import Backbone
 
     network = Backbone(backbone, weights, preprocessing=preprocessing, device=device)
-    rows, paths = number_pictures(None if name in faults else files[name] for name in names)
-    first_names = {
-        path: name if "#" in os.path.basename(file_of(path)) else without_suffix(name)
-        for name, path in reversed(files.items())
-    }
-    contents = Contents(
-        pictures=len(paths),
-        shapes={kind: network.shapes[kind] for kind in KINDS if kind in kinds},
-        rows=rows,
-        ids=[first_names[path] for path in paths],
-        lengths=lengths,
-        grid=network.grid,
-        origin=network.origin,
-    )
-    digest = hashlib.sha256("".join(checksums[path] for path in paths).encode()).digest()
-    batch_size = batch_size or (CPU_BATCH_SIZE if network.device.type == "cpu" else GPU_BATCH_SIZE)
-    with write_features_resumably(output, contents, digest) as writer:
-        _compute(network, paths, list(contents.shapes), batch_size, writer)
-    return FeatureFile(output)
+    return pictures.extract(network, output, kinds, record, batch_size)
+
+
+def check_kinds(kinds: Sequence[str]) -> None:
+    if not kinds or not set(kinds) <= set(KINDS):
+        raise InputError(
+            f"There are no features of the kinds {','.join(kinds)!r}. Give global, spatial or both."
+        )
+
+
+class SplitPictures:
+    """The pictures of a split's lines. Making it finds and reads each, and refuses or warns of the faults.
+
+    listed_in, numbers: the file of the names, and their lines in it if not 1, 2, 3..., for messages.
+    blank_is_fault: whether a line that names no picture needs `allow_missing`.
+
+    Attributes:
+        rows, ids: as in `FeatureFile`. digest: of the pictures' bytes.
+    """
+
+    def __init__(
+        self,
+        names: list[str],
+        images: PathLike,
+        listed_in: PathLike,
+        allow_missing: bool,
+        numbers: Sequence[int] = (),
+        blank_is_fault: bool = True,
+    ) -> None:
+        files, faults = _find_pictures(names, PictureFolder(images))
+        protect(*map(file_of, files.values()))  # other threads read the pictures
+        if not files:
+            raise InputError(
+                f"No picture of {listed_in} is in {images}; the first is {next(filter(None, names))}. "
+                "Give the folder that holds them in --images."
+            )
+        checksums, broken = _try_pictures(list(dict.fromkeys(files.values())))
+        faults |= {name: broken[path] for name, path in files.items() if path in broken}
+        self.rows, self._paths = number_pictures(None if n in faults or not n else files[n] for n in names)
+        if blank_is_fault or not self._paths:
+            faults[""] = BLANK_LINE
+        settle_faults(names, faults, f"{listed_in} have nothing usable in {images}", allow_missing, numbers)
+        first_names = {
+            path: name if "#" in os.path.basename(file_of(path)) else without_suffix(name)
+            for name, path in reversed(files.items())
+        }
+        self.ids = [first_names[path] for path in self._paths]
+        self.digest = hashlib.sha256("".join(checksums[path] for path in self._paths).encode()).digest()
+
+    def extract(
+        self,
+        network: "Backbone",
+        output: PathLike,
+        kinds: Sequence[str],
+        text: TextRecord,
+        batch_size: int | None = None,
+    ) -> FeatureFile:
+        """Write the feature file, or go on with an interrupted one."""
+        contents = Contents(
+            pictures=len(self._paths),
+            shapes={kind: network.shapes[kind] for kind in KINDS if kind in kinds},
+            rows=self.rows,
+            ids=self.ids,
+            text=text,
+            grid=network.grid,
+            origin=network.origin,
+        )
+        batch_size = batch_size or (CPU_BATCH_SIZE if network.device.type == "cpu" else GPU_BATCH_SIZE)
+        with write_features_resumably(output, contents, self.digest) as writer:
+            _compute(network, self._paths, list(contents.shapes), batch_size, writer)
+        return FeatureFile(output)
 
 
 def _find_pictures(names: list[str], folder: PictureFolder) -> tuple[dict[str, Path], dict[str, str]]:
     """The file of each different name, and the reason for each name that has none."""
-    files, faults = {}, {"": BLANK_LINE}
+    files, faults = {}, {}
     for name in dict.fromkeys(filter(None, names)):
         try:
             files[name] = folder.find(name)

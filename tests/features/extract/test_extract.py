@@ -81,6 +81,7 @@ def test_each_picture_is_computed_once_and_stored_as_documented(mmt, batches):
             "ids": ((3,), object, None),
             "rows": ((5,), "i4", None),
             "lengths": ((5,), "i4", None),
+            "sentences": ((5,), "u4", None),
         }
         assert file["ids"].asstr()[()].tolist() == ["3.jpg", "2.jpg", "0.jpg"]
         assert file["lengths"][()].tolist() == [2, 1, 3, 0, 1]

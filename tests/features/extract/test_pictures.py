@@ -153,5 +153,5 @@ def test_accents_and_case_may_differ_in_any_part_of_a_path(scene, tmp_path, stor
 def test_lists_keep_every_line_of_the_split(listed, text, names, lengths):
     Path("list").write_bytes(listed.encode())
     Path("text").write_bytes((text or "").encode())
-    found, counts = read_split("list", text and "text")
-    assert (found, counts if counts is None else counts.tolist()) == (names, lengths)
+    found, record = read_split("list", text and "text")
+    assert (found, record.lengths if record.lengths is None else record.lengths.tolist()) == (names, lengths)
