@@ -9,6 +9,7 @@ from typing import Any
 import click
 
 from mmt_plugin import __version__
+from mmt_plugin.cli.repeats import check_repeats
 from mmt_plugin.errors import InputError
 from mmt_plugin.overwriting import guard_inputs
 from mmt_plugin.warning_file import record_warnings
@@ -45,6 +46,14 @@ class _Commands(click.Group):
             return None
         module, attribute, _ = COMMANDS[cmd_name]
         return getattr(importlib.import_module(f"{__name__}.{module}"), attribute)
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        name, command, rest = super().resolve_command(ctx, args)
+        if command is not None:
+            check_repeats(command, ctx, rest)
+        return name, command, rest
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         with formatter.section("Commands"):

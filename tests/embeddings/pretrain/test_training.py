@@ -11,6 +11,7 @@ import pytest
 from mmt_plugin.embeddings.pretrain import cooccurrence, fasttext_training, fasttext_worker
 from mmt_plugin.embeddings.pretrain.settings import METHODS, Settings, parse_memory
 from mmt_plugin.text.colors import COLORS
+from tests.flags import override
 
 TOPICS = [[f"{topic}{number}" for number in range(40)] for topic in ("a", "__label__", "ü")]
 
@@ -32,8 +33,8 @@ def corpus(tmp_path_factory):
 def train(mmt, corpus, tmp_path):
     def run(method, *options, corpus=corpus, output=tmp_path / "out.vec"):
         small = ["--dim", 13, "--threads", 1, *(["--buckets", 1001] if method == "fasttext" else [])]
-        files = ["--corpus", corpus, "--output", output]
-        return mmt("embeddings", "train", "--method", method, *files, *small, *options)
+        flags = override(["--method", method, "--output", output, *small], options)
+        return mmt("embeddings", "train", "--corpus", corpus, *flags)
 
     return run
 

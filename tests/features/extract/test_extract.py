@@ -14,6 +14,7 @@ from mmt_plugin.features import extract
 from mmt_plugin.features.backbone import Backbone
 from mmt_plugin.features.extract import weights
 from mmt_plugin.features.store import FeatureFile
+from tests.flags import override
 
 COMMAND = (
     *("extract", "--images", "pictures", "--list", "list", "--output", "out.h5", "--batch-size", 2),
@@ -126,7 +127,7 @@ def test_all_faults_come_in_one_message_or_are_marked_absent(mmt, refused):
     ],
 )
 def test_bad_arguments_are_refused(refused, flags, message):
-    assert message in refused(*COMMAND, *flags)
+    assert message in refused("extract", *override(COMMAND[1:], flags))
 
 
 def test_an_interrupted_run_goes_on_where_it_stopped(mmt, batches):
@@ -163,7 +164,7 @@ def test_nothing_is_taken_over_from_another_extraction(mmt, batches, scene, chan
     if change == "damage":
         os.truncate("out.h5.partial", 5000)
     flags = {"weights": ("--weights", "random:2"), "kinds": ("--kinds", "global")}.get(change, ())
-    assert "starting again" in mmt("features", *COMMAND, *flags).stderr
+    assert "starting again" in mmt("features", "extract", *override(COMMAND[1:], flags)).stderr
     assert sum(batches) == 4 + 7
     assert_lines_have(names)
 
