@@ -36,8 +36,10 @@ embeddings.add_command(train)
 @click.option(
     "--vectors",
     required=True,
+    multiple=True,
     metavar="FILE",
-    help="word2vec, GloVe or fastText: text or binary; plain, gzip, bzip2, xz or zip.",
+    help="word2vec, GloVe or fastText: text or binary; plain, gzip, bzip2, xz or zip. "
+    "For a joined dictionary, repeat it for each language.",
 )
 @click.option(
     "--dict", "dictionary", required=True, metavar="FILE", help="fairseq's dictionary, or a word list."
@@ -47,16 +49,19 @@ embeddings.add_command(train)
 @click.option("--report", metavar="FILE", help="Also write the coverage and the settings as JSON.")
 @options.as_json
 def prepare(
-    vectors: str, dictionary: str, output: str, report: str | None, as_json: bool, **settings: Any
+    vectors: tuple[str, ...], dictionary: str, output: str, report: str | None, as_json: bool, **settings: Any
 ) -> None:
     """Look up, debias and scale a dictionary's vectors.
 
-    The output is for fairseq-train's --encoder-embed-path and --decoder-embed-path.
+    The output is for fairseq-train's --encoder-embed-path and --decoder-embed-path. In a dictionary of
+    subwords, the pieces that are whole words are looked up as those words.
 
     \b
-    Example:
+    Examples:
       mmt embeddings prepare --vectors glove.840B.300d.zip --dict data-bin/dict.en.txt \\
           --debias abtt --output en.vec
+      mmt embeddings prepare --vectors glove.840B.300d.zip --vectors cc.de.300.vec.gz \\
+          --dict data-bin/dict.en.txt --dim 128 --output joined.vec
     """
     from mmt_plugin.embeddings.prepare import prepare_vectors
 
@@ -111,7 +116,11 @@ def _shown(word: str) -> str:
 
 def _print_report(report: "PrepareReport") -> None:
     coverage, found_by, settings = report.coverage, report.found_by, report.settings
-    click.echo(f"Read {report.table_words:,} words x {report.dim} from {report.vectors}")
+    for table in report.tables:
+        click.echo(
+            f"Read {table.table_words:,} words x {table.dim} from {table.vectors}, "
+            f"and took {table.words_taken:,}"
+        )
     click.echo(f"Coverage: {coverage}")
     click.echo(
         f"Found as they are: {found_by['exact']:,}; unescaped or composed: {found_by['normalized']:,}; "
@@ -122,11 +131,9 @@ def _print_report(report: "PrepareReport") -> None:
         click.echo(f"{'Most frequent' if coverage.tokens else 'First'} misses: {', '.join(listed)}")
     if settings.oov == "subword":
         click.echo(f"Built from character n-grams: {report.from_subwords:,}")
-    click.echo(
-        f"Debiasing: {settings.debias}. Mean length: {report.length_before:.3g} before, "
-        f"{report.length_after:.3g} after"
-    )
-    click.echo(f"Wrote {coverage.words + 1:,} vectors to {report.output}")
+    before = " and ".join(f"{table.length_before:.3g}" for table in report.tables)
+    click.echo(f"Debiasing: {settings.debias}. Mean length: {before} before, {report.length_after:.3g} after")
+    click.echo(f"Wrote {coverage.words + 1:,} vectors of {report.dim} dimensions to {report.output}")
     for suggestion in report.suggestions:
         click.echo(suggestion)
 

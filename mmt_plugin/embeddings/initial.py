@@ -34,22 +34,25 @@ def initial_vectors(path: PathLike, words: Sequence[str], counts: Sequence[int],
     dictionary = Dictionary.of(zip(words, map(int, counts), strict=True))
     with open_vectors(path) as table:
         if table.dim != dim:
+            fix = (
+                f"Reduce them with `mmt embeddings prepare --dim {dim}`" if table.dim > dim else "Use others"
+            )
             raise InputError(
                 f"{table.name} holds vectors of {table.dim} dimensions, but the model's embeddings have "
-                f"{dim}. Use others, or set --encoder-embed-dim or --decoder-embed-dim to {table.dim}."
+                f"{dim}. {fix}, or set --encoder-embed-dim or --decoder-embed-dim to {table.dim}."
             )
         blocks = table.blocks()
         first = next(blocks)
-        read = _prepared_vectors if first.words[0] == UNKNOWN else _published_vectors
-        vectors = read(chain([first], blocks), dictionary, dim, table.name)
+        if first.words[0] == UNKNOWN:
+            vectors = _prepared_vectors(chain([first], blocks), dictionary, dim, table.name)
+        else:
+            vectors = _published_vectors(chain([first], blocks), dictionary, table.name)
     rows = {word: row for row, word in enumerate(dictionary.words, 1)}
     return vectors[[0, *(rows.get(word, 0) for word in words)]]
 
 
-def _published_vectors(blocks: Iterable[Block], dictionary: Dictionary, dim: int, name: str) -> Matrix:
-    lookup = Lookup(dictionary.words, dim)
-    for block in blocks:
-        lookup.add(block)
+def _published_vectors(blocks: Iterable[Block], dictionary: Dictionary, name: str) -> Matrix:
+    lookup = Lookup.of(dictionary, blocks)
     if reason := lookup.settle_case(dictionary):
         logger.info(f"{name}: {reason}")
     found = lookup.found

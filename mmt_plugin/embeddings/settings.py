@@ -39,5 +39,12 @@ class PrepareSettings(CommandSettings):
     )
     member: str | None = setting(None, "The table to read from a zip with several.", "NAME")
     min_coverage: Annotated[float, Between(0.0, 1.0)] = setting(
-        0.8, "Refuse a table that covers a smaller share of the tokens.", "SHARE"
+        0.8, "Refuse tables that cover a smaller share of the tokens, parts of words aside.", "SHARE"
+    )
+    # A study file's key `dim` is that of `mmt embeddings train`.
+    dim: Annotated[int | None, Between(1)] = setting(
+        None,
+        "Keep this many principal components after debiasing: the model's width.",
+        shown="all",
+        in_study=False,
     )

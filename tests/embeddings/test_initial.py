@@ -65,6 +65,16 @@ def test_wrong_dimension_is_refused_before_the_rows_are_read(load):
         load("2 2\na 1 2\nb nan 2\n", ["a"], [1], dim=300)
 
 
+def test_vectors_that_are_too_wide_are_sent_to_dim(load):
+    with pytest.raises(InputError, match="`mmt embeddings prepare --dim 2`"):
+        load("a 1 2 3\n", ["a"], [1])
+
+
+def test_published_file_serves_whole_word_pieces(load):
+    matrix = load("dog 0 2\ns 2 0\nrest 4 0\n", ["▁dog", "s"], [1, 1])
+    assert matrix.tolist() == [[1.5, 0], [0, 1], [1.5, 0]]
+
+
 def test_no_match(load):
     with pytest.raises(InputError, match="none of the 1 words"):
         load("a 1 2\n<unk> 0 1\n", ["b", "madeupword0000"], [1, 0])

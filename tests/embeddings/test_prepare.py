@@ -10,6 +10,7 @@ import pytest
 from mmt_plugin.embeddings.debias import all_but_the_top, localized_centering
 from mmt_plugin.embeddings.reading import read_vectors
 from mmt_plugin.embeddings.writing import write_vectors
+from tests.flags import override
 
 UNCHANGED = ("--debias", "none", "--norm", "keep")
 
@@ -22,7 +23,8 @@ def prepare(mmt, tmp_path, monkeypatch):
         if table is not None:
             Path("table").write_text(table, encoding="utf-8")
         Path("dict").write_text(dictionary, encoding="utf-8")
-        return mmt("embeddings", "prepare", "--vectors", "table", "--dict", "dict", "--output", "out", *flags)
+        files = ["--vectors", "table", "--dict", "dict", "--output", "out"]
+        return mmt("embeddings", "prepare", *override(files, flags))
 
     return prepare
 
@@ -121,12 +123,9 @@ def test_unknown_words_are_transformed_but_not_fitted_on_or_scaled_by(prepare, m
     np.testing.assert_allclose(read_vectors("out")[1], expected, atol=1e-5)
 
 
-def test_warnings(prepare):
-    pieces = prepare("ing 1 2\n", "ing 90\nplay@@ 3\n", *UNCHANGED).stderr
-    assert "subword (BPE) pieces" in pieces and "'play@@'" in pieces
+def test_low_coverage_that_is_meant_is_a_warning(prepare):
     meant = prepare("in 1 2\n", "der 9\nin 1\n", *UNCHANGED, "--min-coverage", 0)
     assert meant.exit_code == 0 and "only 10.0% of the tokens" in meant.stderr
-    assert not prepare("play@@ 1 2\n", "play@@ 3\n", *UNCHANGED).stderr
 
 
 @pytest.mark.parametrize(
@@ -141,6 +140,8 @@ def test_warnings(prepare):
         ("a 0 0\nb 0 0\n", ("--debias", "none"), "length 0"),
         ("a 3e38 1\nb -3e38 1\n", ("--debias", "lc", "--neighbors", "1"), "too large"),
         ("a 1 2\n", ("--oov", "subword"), "fastText .bin"),
+        ("a 1 2\n", (*UNCHANGED, "--dim", "3"), "--dim 3 is more than the 2 dimensions of table"),
+        ("a 1 2\n", ("--dim", "0"), "--dim is 0"),
         ("a 1 2\n", ("--norm", "0"), "--norm"),
         ("a 1 2\n", ("--norm", "nan"), "--norm"),
         ("a 1 2\n", ("--norm", "long"), "--norm"),

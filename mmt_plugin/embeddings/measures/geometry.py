@@ -42,6 +42,19 @@ def principal_axes(blocks: Iterable[Matrix]) -> PrincipalAxes:
     return PrincipalAxes(count, origin + offset, directions.T[::-1], variances[::-1].clip(min=0))
 
 
+def reduce_dimensions(vectors: Matrix, fit_on: Matrix, dim: int) -> Matrix:
+    """The coordinates along the top `dim` principal directions of `fit_on`: words x D -> words x dim.
+
+    The mean is not subtracted, as that would debias vectors that are meant to stay as they are.
+    """
+    top = principal_axes([fit_on]).directions[:dim]
+    # An eigenvector's sign is arbitrary, and would differ between machines.
+    signs = np.sign(top[np.arange(dim), np.abs(top).argmax(axis=1)])
+    top = top * signs[:, None]
+    chunks = (vectors[start : start + CHUNK_ROWS] for start in range(0, len(vectors), CHUNK_ROWS))
+    return np.concatenate([(chunk @ top.T).astype(np.float32) for chunk in chunks])
+
+
 def mean_length(vectors: Matrix) -> float:
     """The mean Euclidean length of the rows."""
     return float(lengths(vectors).mean())

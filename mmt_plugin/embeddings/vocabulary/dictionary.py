@@ -1,7 +1,7 @@
 """The words that need vectors: a fairseq dictionary or a plain word list."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from mmt_plugin.errors import InputError
@@ -9,12 +9,10 @@ from mmt_plugin.files import PathLike, iter_lines
 
 UNKNOWN = "<unk>"
 MAX_SPACES_IN_WORD = 8
-PIECE_SHARE = 0.02  # of the words; corpora hold a stray "@@" or "##"
 
 _FILLER = re.compile(r"madeupword\d{4,}")
 _COUNTED = re.compile(r"(.*[^ \t])[ \t]+([-+]?[0-9]{1,18})(?: #fairseq:overwrite)?", re.DOTALL)
 _SCORED = re.compile(r"([^\t]+)\t-[0-9.e+-]+")  # a line of a SentencePiece vocabulary
-_PIECE = re.compile(r".+@@|.+</w>|(▁|##|Ġ).+")
 
 
 @dataclass(frozen=True)
@@ -37,12 +35,6 @@ class Dictionary:
 def is_filler(word: str) -> bool:
     """Whether fairseq added this word only to round up a dictionary's size."""
     return bool(_FILLER.fullmatch(word))
-
-
-def subword_pieces(words: Sequence[str]) -> list[str]:
-    """The words that carry a mark of BPE, SentencePiece or WordPiece; none if they are only strays."""
-    pieces = [word for word in words if _PIECE.fullmatch(word)]
-    return pieces if len(pieces) >= PIECE_SHARE * len(words) else []
 
 
 def read_dictionary(path: PathLike) -> Dictionary:

@@ -2,7 +2,8 @@
 
 import unicodedata
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +11,7 @@ import numpy as np
 from mmt_plugin.embeddings.formats.base import Matrix
 from mmt_plugin.embeddings.reading import Block
 from mmt_plugin.embeddings.vocabulary.dictionary import Dictionary
+from mmt_plugin.embeddings.vocabulary.pieces import spellings
 from mmt_plugin.text.escapes import unescape_moses
 
 # How a word was found, from the best way to the worst.
@@ -40,7 +42,7 @@ class Lookup:
     """The best row so far for each of some words, as a table's blocks go by.
 
     A word is sought as it is, then in its plain spelling, then in any letter case, where the table's first
-    match wins. `settle_case` can then let the first match win even over an exact one.
+    match wins. `settle_case` can then let the first match win even over an exact one. "" is never found.
     """
 
     def __init__(self, words: Sequence[str], dim: int) -> None:
@@ -55,8 +57,18 @@ class Lookup:
         self._plain = [plain_spelling(word) for word in words]
         self._seekers: dict[str, list[int]] = defaultdict(list)
         for index, word in enumerate(words):
-            for key in {_caseless(word), _caseless(self._plain[index])}:
+            for key in {_caseless(word), _caseless(self._plain[index])} - {""}:
                 self._seekers[key].append(index)
+
+    @classmethod
+    def of(cls, dictionary: Dictionary, blocks: Iterable[Block]) -> "Lookup":
+        """Look through a whole table for a dictionary's words or subword pieces."""
+        blocks = iter(blocks)
+        first = next(blocks)
+        lookup = cls(spellings(dictionary.words, first.words), first.vectors.shape[1])
+        for block in chain([first], blocks):
+            lookup.add(block)
+        return lookup
 
     @property
     def found(self) -> np.ndarray:
@@ -72,9 +84,12 @@ class Lookup:
         self._sum += block.vectors.sum(axis=0, dtype=np.float64)
         self.table_words += len(block.words)
 
-    def settle_case(self, dictionary: Dictionary, case: str = "auto") -> str | None:
-        """Apply `--case` once the table is read. If `auto` takes the first spellings, return the reason."""
-        reason = self._reason_for_first(dictionary) if case == "auto" else None
+    def settle_case(self, dictionary: Dictionary, case: str = "auto", tables: int = 1) -> str | None:
+        """Apply `--case` once the table is read. If `auto` takes the first spellings, return the reason.
+
+        tables: how many there are for this dictionary, each for its own language's part of the tokens.
+        """
+        reason = self._reason_for_first(dictionary, CASE_FIRST_SHARE / tables) if case == "auto" else None
         if case == "first" or reason:
             for index, match in self._outdone.items():
                 self._take(index, match)
@@ -89,7 +104,7 @@ class Lookup:
         rest = self._sum - self.vectors[takers].sum(axis=0, dtype=np.float64)
         return (rest / (self.table_words - len(takers))).astype(np.float32)
 
-    def _reason_for_first(self, dictionary: Dictionary) -> str | None:
+    def _reason_for_first(self, dictionary: Dictionary, least_share: float) -> str | None:
         """Lower-cased text should not take the rarer spellings of a cased table: `mann` is a typing error."""
         counts = np.array(dictionary.counts or [1] * len(self.words), float)
         shares = counts / counts.sum()
@@ -99,7 +114,7 @@ class Lookup:
             if first.way == OTHER_CASE and (first.vector != self.vectors[index]).any()
         ]
         capitals = shares[[word != word.lower() for word in self.words]].sum()
-        if shares[rarer].sum() < CASE_FIRST_SHARE or capitals >= STRAY_CAPITALS_SHARE:
+        if shares[rarer].sum() < least_share or capitals >= STRAY_CAPITALS_SHARE:
             return None
         example = max(rarer, key=lambda index: shares[index])
         return (

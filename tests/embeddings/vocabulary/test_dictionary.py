@@ -1,6 +1,6 @@
 import pytest
 
-from mmt_plugin.embeddings.vocabulary.dictionary import Dictionary, read_dictionary, subword_pieces
+from mmt_plugin.embeddings.vocabulary.dictionary import Dictionary, read_dictionary
 from mmt_plugin.errors import InputError
 
 
@@ -35,8 +35,3 @@ def test_faults(tmp_path, content, message):
     (tmp_path / "dict").write_text(content)
     with pytest.raises(InputError, match=message):
         read_dictionary(tmp_path / "dict")
-
-
-def test_pieces_are_told_from_strays():
-    assert subword_pieces(["play@@", "ing", "▁a", "##s", "@@"]) == ["play@@", "▁a", "##s"]
-    assert subword_pieces(["a@@", *map(str, range(100))]) == []
