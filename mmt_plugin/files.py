@@ -42,6 +42,12 @@ def open_raw(path: PathLike) -> io.BufferedReader:
         raise InputError(f"{path} can't be read: {error.strerror}.") from None
 
 
+def require_file(path: PathLike) -> None:
+    """Refuse a path that names no file, before slow work. A pipe is not opened: it can be read only once."""
+    if not os.path.exists(path) or os.path.isdir(path):
+        open_raw(path).close()
+
+
 @contextmanager
 def decompressed(raw: io.BufferedReader, name: PathLike) -> Iterator[BinaryIO]:
     """The content of `raw`, with gzip, bzip2, xz or Zstandard (known by their first bytes) undone."""

@@ -2,6 +2,7 @@
 
 import click
 
+from mmt_plugin.checkpoint.paths import checkpoint_paths
 from mmt_plugin.cli import options
 from mmt_plugin.cli.output import print_json
 from mmt_plugin.errors import InputError
@@ -38,10 +39,11 @@ def export(
     """
     if not output and not dictionaries:
         raise InputError("Give the file to write in --output, or a folder in --dictionaries.")
+    paths = checkpoint_paths(checkpoints)  # before torch is imported, which takes seconds
     from mmt_plugin.inference.export import export_checkpoint, export_dictionaries
 
-    files = [str(path) for path in export_dictionaries(checkpoints[0], dictionaries)] if dictionaries else []
-    done = export_checkpoint(checkpoints, output, half=half, user_dir=user_dir) if output else None
+    files = [str(path) for path in export_dictionaries(paths[0], dictionaries)] if dictionaries else []
+    done = export_checkpoint(paths, output, half=half, user_dir=user_dir) if output else None
     if as_json:
         described = {**vars(done), "path": str(done.path)} if done else None
         print_json({"format_version": 1, "checkpoint": described, "dictionaries": files})

@@ -14,19 +14,26 @@ if TYPE_CHECKING:
 
 
 @click.command()
-@click.argument("data")
+@click.argument("data", callback=options.existing_folder)
 @options.checkpoint
 @click.option("--split", metavar="NAME", default="test", help="The split of DATA to translate.")
-@click.option("--reference", metavar="FILE", help="Its translations.  [default: the split's own target side]")
+@click.option(
+    "--reference",
+    metavar="FILE",
+    callback=options.existing_file,
+    help="Its translations.  [default: the split's own target side]",
+)
 @click.option("--image-features", metavar="FILE", help="Its features.  [default: {data}/{split}.features.h5]")
-@click.option("--allow-missing-images", is_flag=True, help="Accept lines without a picture.")
+@options.allow_missing_images
 @options.of(ComparingSettings)
 @options.of(ProbeSettings)
 @click.option("--meteor-jar", metavar="FILE", help="meteor-1.5.jar. It implies --meteor.")
 @options.device
 @options.user_dir
 @options.as_json
-def probe(data: str, checkpoint: str, mask_source: tuple[str, ...], as_json: bool, **settings: Any) -> None:
+def probe(
+    data: str, checkpoint: list[str], mask_source: tuple[str, ...], as_json: bool, **settings: Any
+) -> None:
     """Find out whether a model uses the picture.
 
     Translates a split of the binarised folder DATA with the right pictures, with shuffled ones and with none,

@@ -8,7 +8,7 @@ import click
 
 from mmt_plugin.cli import options
 from mmt_plugin.errors import InputError
-from mmt_plugin.evaluation.settings import SearchSettings
+from mmt_plugin.evaluation.settings import TranslateSettings
 from mmt_plugin.files import write_text
 from mmt_plugin.overwriting import protect, reserve_outputs
 
@@ -19,17 +19,19 @@ MAX_PLOTS = 1000
 @click.argument("text", required=False)
 @options.checkpoint
 @click.option("--image", metavar="FILE", help="TEXT's picture.")
-@click.option("--input", "source", metavar="FILE", help="Lines of text<TAB>picture; - is standard input.")
+@click.option(
+    "--input",
+    "source",
+    metavar="FILE",
+    callback=options.existing_file,
+    help="Lines of text<TAB>picture; - is standard input.",
+)
 @click.option(
     "--images",
     metavar="DIR",
     help="The folder of --input's pictures.  [default: this one, or the file's own]",
 )
-@click.option("--image-features", metavar="FILE", help="A feature file for the lines, in place of pictures.")
-@click.option(
-    "--allow-missing-images", is_flag=True, help="Translate lines that have no picture without one."
-)
-@click.option("--weights", metavar="NAME", help="The backbone's weights, if the checkpoint can't name them.")
+@options.allow_missing_images
 @click.option("--output", metavar="FILE", help="Write the translations there.  [default: standard output]")
 @click.option(
     "--plot",
@@ -37,22 +39,15 @@ MAX_PLOTS = 1000
     help="Draw the attention: .png, .svg or .pdf. Several lines give FILE-1.png and so on.",
 )
 @click.option("--replace-unknown", is_flag=True, help="Copy the attended source word in place of <unk>.")
-@options.of(SearchSettings)
-@click.option("--pretokenized", is_flag=True, help="The text is tokenised already, and the result stays so.")
+@options.of(TranslateSettings)
 @click.option("--detokenize/--no-detokenize", default=True, help="Turn the result into running text.")
-@click.option("--tokenizer", type=click.Choice(["moses", "none"]), help="[default: as in training]")
-@click.option("--lowercase/--no-lowercase", default=None, help="[default: as in training]")
-@click.option("--escape/--no-escape", default=None, help="Moses's escapes.  [default: as in training]")
-@click.option("--preprocessing", metavar="DIR", help="A folder whose preprocessing.json to follow instead.")
-@click.option(
-    "--mask-source", metavar="MASK", help="colors, words:FILE, after:K or none.  [default: as in training]"
-)
+@options.raw_input
 @options.device
 @options.user_dir
 @click.option("--json", "as_json", is_flag=True, help="Print JSON for programs, with tokens and scores.")
 def translate(
     text: str | None,
-    checkpoint: str,
+    checkpoint: list[str],
     image: str | None,
     source: str | None,
     images: str | None,
@@ -62,6 +57,7 @@ def translate(
     replace_unknown: bool,
     beam: int,
     max_length: int | None,
+    nbest: int | None,
     as_json: bool,
     **settings: Any,
 ) -> None:
@@ -73,8 +69,10 @@ def translate(
     Examples:
       mmt translate --checkpoint model.pt --image dog.jpg "A dog runs." --plot attention.png
       mmt translate --checkpoint model.pt --input captions.tsv --output captions.de
+      mmt translate --checkpoint seed1.pt --checkpoint seed2.pt --nbest 3 --image dog.jpg "A dog runs."
     """
     from mmt_plugin.evaluation.rare_words import plot_format
+    from mmt_plugin.features.extract.pictures import PictureFolder, open_picture
 
     if (text is None) == (source is None):
         raise InputError("Give either one sentence in quotes, or a file in --input.")
@@ -84,6 +82,11 @@ def translate(
         )
     if plot:
         plot_format(plot)
+    # Wrong paths are reported before torch is imported, which takes seconds.
+    if image and not Path(image).exists():
+        open_picture(image, draft=True)
+    if images:
+        PictureFolder(images)
     from mmt_plugin.inference.input_lines import read_input
     from mmt_plugin.inference.translator import Translator
 
@@ -104,6 +107,7 @@ def translate(
         pictures,
         image_features=image_features,
         beam=beam,
+        nbest=nbest,
         max_length=max_length,
         replace_unknown=replace_unknown,
         attention=bool(plot),
@@ -112,6 +116,12 @@ def translate(
     if as_json:
         plain = {"format_version": 1, "translations": [result.as_dict() for result in results]}
         printed = json.dumps(plain, indent=2, ensure_ascii=False) + "\n"
+    elif nbest:
+        printed = "".join(
+            f"{number}\t{'' if each.score is None else format(each.score, '.4f')}\t{each}\n"
+            for number, result in enumerate(results, 1)
+            for each in result.nbest or [result]
+        )
     else:
         printed = "".join(f"{result}\n" for result in results)
     if output:

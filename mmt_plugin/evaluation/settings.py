@@ -64,6 +64,13 @@ class SearchSettings(CommandSettings):
 
 
 @dataclass(frozen=True)
+class TranslateSettings(SearchSettings):
+    nbest: Annotated[int | None, Between(1, 100)] = setting(
+        None, "Print this many translations of each line, as line<TAB>score<TAB>text. It widens the beam."
+    )
+
+
+@dataclass(frozen=True)
 class ProbeSettings(SearchSettings):
     mask_source: tuple[Annotated[str, AfterValidator(_known_mask)], ...] = setting(
         (),

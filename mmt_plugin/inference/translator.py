@@ -1,43 +1,47 @@
-"""Translating sentences and their pictures with nothing but a checkpoint."""
+"""Translating sentences and their pictures, and scoring translations, with nothing but a checkpoint."""
 
 import logging
 import math
-import os
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import cached_property
 
 import torch
-from PIL import Image
 
-from mmt_plugin.checkpoint.reading import Checkpoint
+from mmt_plugin.checkpoint.paths import Checkpoints
 from mmt_plugin.data.dataset import MultimodalDataset
-from mmt_plugin.data.picture_files import ComputedPictures, FeatureMaker, Picture
-from mmt_plugin.data.pictures import Pictures, StoredPictures, check_features, check_lines, rearranged
+from mmt_plugin.data.picture_files import FeatureMaker, Picture
+from mmt_plugin.data.pictures import Pictures
 from mmt_plugin.errors import InputError
-from mmt_plugin.evaluation.settings import SearchSettings
-from mmt_plugin.features.extract.pictures import file_of
-from mmt_plugin.features.lists import some
-from mmt_plugin.features.store import FeatureFile
+from mmt_plugin.evaluation.settings import TranslateSettings
 from mmt_plugin.files import PathLike
 from mmt_plugin.inference.attention import Attention, attention_of
 from mmt_plugin.inference.decoding import Hypothesis, LoadedModel
-from mmt_plugin.inference.preparing import RawText, TokenizedText, raw_text_settings, stated_preprocessing
-from mmt_plugin.inference.translation import Translation
+from mmt_plugin.inference.line_pictures import LinePictures
+from mmt_plugin.inference.preparing import (
+    RawText,
+    Side,
+    TokenizedText,
+    raw_text_settings,
+    stated_preprocessing,
+)
+from mmt_plugin.inference.translation import Translation, warn_of_lengths, with_copies
 from mmt_plugin.overwriting import guard_inputs, protect, protected_files
 from mmt_plugin.progress import progress
 from mmt_plugin.text.length import LengthLimit
 from mmt_plugin.text.masking import Masking
-from mmt_plugin.text.subwords import CONTINUES, STARTS, group_into_words
+from mmt_plugin.text.subwords import CONTINUES
 
 logger = logging.getLogger(__name__)
 
-MAX_CHARACTERS, MAX_TOKENS = 200_000, 20_000  # of one line
-LONG_SENTENCE = 200  # tokens
 LINES_AT_ONCE = 256  # whose features are in memory together: 100 MB of `spatial`
+
+Images = Sequence[Picture | None] | None
 
 
 class Translator:
-    """A checkpoint's model, with the tokeniser and the backbone that belong to it.
+    """A checkpoint's model or an ensemble of several, with the tokeniser and the backbone that belong to it.
 
     device: by default CUDA if there is one.
     weights: the backbone's, where the checkpoint has only a local file's checksum or no origin at all.
@@ -46,14 +50,15 @@ class Translator:
     tokenizer ("moses" or "none"), lowercase, escape: each takes the place of one setting of that record.
     detokenize: false leaves the translations of raw sentences tokenised.
     mask_source: "colors", "words:FILE", "after:K" or "none"; by default as in training.
-    allow_missing_images: translate a sentence that has no picture, though the model reads one.
+    allow_missing_images: translate a sentence that has no picture, though the model reads one. By default
+        as in training.
     user_dir: the folder with the code of a model of your own.
     """
 
     @guard_inputs()
     def __init__(
         self,
-        checkpoint: PathLike,
+        checkpoint: Checkpoints,
         *,
         device: str | torch.device | None = None,
         weights: PathLike | None = None,
@@ -64,31 +69,36 @@ class Translator:
         escape: bool | None = None,
         detokenize: bool = True,
         mask_source: str | None = None,
-        allow_missing_images: bool = False,
+        allow_missing_images: bool | None = None,
         user_dir: PathLike | None = None,
     ) -> None:
         if pretokenized and (tokenizer, lowercase, escape) != (None, None, None):
             raise InputError(
                 "--pretokenized text is taken as it is: leave out --tokenizer, --lowercase and --escape."
             )
-        self._model = model = LoadedModel(Checkpoint.read(checkpoint, user_dir), device)
+        self._model = model = LoadedModel.read(checkpoint, user_dir, device, mask_source)
         record = model.record
         self.architecture: str = model.architecture
         self.source_language: str = record.source_language
         self.target_language: str = record.target_language
         self.reads_pictures: bool = model.network.translates_with_picture
-        self.allow_missing_images = allow_missing_images
+        self.allow_missing_images: bool = (
+            model.allows_missing_images if allow_missing_images is None else allow_missing_images
+        )
         self._make_features = FeatureMaker(model.needed_features, weights, model.device)
 
-        stated = stated_preprocessing(record, preprocessing)
+        stated = stated_preprocessing(model.records, preprocessing)
         self._to_text = model.as_words
-        if pretokenized:
-            self._to_tokens = TokenizedText(stated).encode
-        else:
-            raw = RawText(record, raw_text_settings(record, stated, tokenizer, lowercase, escape))
-            self._to_tokens = raw.encode
+        self._raw_steps = (
+            None if pretokenized else raw_text_settings(record, stated, tokenizer, lowercase, escape)
+        )
+        split = TokenizedText(stated).encode
+        if self._raw_steps:
+            raw = RawText(record.source_dictionary, self._raw_steps)
+            split = raw.encode
             if detokenize:
                 self._to_text = lambda tokens: raw.decode(model.printed(tokens))
+        self._source = Side("source", self.source_language, record.source_dictionary, split)
         self._masking = Masking.chosen(mask_source, self.source_language, record.masking)
         if mask_source is None and record.masking:
             logger.info(f"Hiding source words as in training ({record.masking.spec}); see --mask-source.")
@@ -118,14 +128,21 @@ class Translator:
             translation.plot(plot)
         return translation.text
 
+    def nbest(
+        self, text: str, image: Picture | None = None, *, size: int = 5, beam: int = 1
+    ) -> list[Translation]:
+        """One sentence's `size` best translations, best first. The beam is at least as wide."""
+        return self.translate_all([text], [image], beam=beam, nbest=size)[0].nbest or []
+
     @guard_inputs()
     def translate_all(
         self,
         texts: Sequence[str],
-        images: Sequence[Picture | None] | None = None,
+        images: Images = None,
         *,
         image_features: PathLike | None = None,
         beam: int = 1,
+        nbest: int | None = None,
         max_length: int | None = None,
         replace_unknown: bool = False,
         attention: bool = False,
@@ -134,103 +151,91 @@ class Translator:
         """One `Translation` for each sentence, in their order.
 
         images: one for each sentence. image_features: instead, a feature file with as many lines.
+        nbest: keep this many translations of each sentence in its `nbest`. The beam is at least as wide.
         max_length: a translation is cut off, with a warning, after this many tokens. By default the
             checkpoint's own limit applies, which follows the source's length.
         replace_unknown: in place of `<unk>`, copy the source word that the model attended to most.
         attention: keep the attention weights, which `Translation.plot` needs.
         """
-        images = _checked_images(texts, images)
-        protect(
-            *self._inputs, image_features, *(file_of(p) for p in images if isinstance(p, str | os.PathLike))
-        )
-        inputs = protected_files()
-        SearchSettings(beam, max_length)  # refuses bad values
-        sources = [self._tokens(text, number) for number, text in enumerate(texts, 1)]
-        stored = self._stored_pictures(image_features, images, sources)
-        self._note_unknown_words(sources)
-        results = [Translation(text) for text in texts]
+        TranslateSettings(beam, max_length, nbest)  # refuses bad values
+        sources = self._source.tokens(texts)
+        pictures = self._pictures(sources, images, image_features)
+        protect(*self._inputs)
+        record, inputs, size = self._model.record, protected_files(), nbest or 1
+        ranked: dict[int, list[Translation]] = defaultdict(list)
         written = [line for line, tokens in enumerate(sources) if tokens]
-        for start in _with_progress(range(0, len(written), LINES_AT_ONCE), show_progress):
-            lines = written[start : start + LINES_AT_ONCE]
-            dataset = self._dataset([sources[line] for line in lines], self._pictures(lines, images, stored))
-            for found in self._model.decode(dataset, beam, max_length):
+        for lines in _in_parts(written, "Translating" if show_progress else None):
+            dataset = self._dataset([sources[line] for line in lines], pictures.of(lines))
+            for found in self._model.decode(dataset, max(beam, size), max_length, size):
                 line = lines[found.line]
                 tokens = self._model.target_tokens(found.tokens)
                 source = self._as_read(sources[line], dataset.source_tokens(found.line))
-                if replace_unknown and self._model.record.target_dictionary.unk_word in tokens:
-                    tokens = self._with_copies(tokens, attention_of(self._model, dataset, found), source)
-                weights = self._attention(dataset, found, images[line]) if attention else None
-                score = found.score / math.log(2)
-                results[line] = Translation(
-                    texts[line], self._to_text(tokens), source, tokens, score, weights, inputs
+                if replace_unknown and record.target_dictionary.unk_word in tokens:
+                    tokens = with_copies(tokens, attention_of(self._model, dataset, found), source, record)
+                weights = self._attention(dataset, found, pictures.images[line]) if attention else None
+                text, score = self._to_text(tokens), found.score / math.log(2)
+                ranked[line].append(
+                    Translation(texts[line], text, source, tokens, score, weights, inputs=inputs)
                 )
-        limit = self._model.record.length_limit if max_length is None else LengthLimit(0, max_length)
-        _warn_of_lengths(results, [limit(len(tokens)) for tokens in sources])
-        return results
+        results = [ranked[line][0] if sources[line] else Translation(text) for line, text in enumerate(texts)]
+        limit = record.length_limit if max_length is None else LengthLimit(0, max_length)
+        warn_of_lengths(results, [limit(len(tokens)) for tokens in sources])
+        return [replace(best, nbest=ranked[line]) for line, best in enumerate(results)] if nbest else results
 
-    def _tokens(self, text: str, number: int) -> list[str]:
-        try:
-            text.encode("utf-8")
-        except UnicodeEncodeError:
-            raise InputError(f"Line {number} is not valid UTF-8. Check the terminal's encoding.") from None
-        if len(text) > MAX_CHARACTERS or len(tokens := self._to_tokens(text)) > MAX_TOKENS:
+    def score(self, source: str, translation: str, image: Picture | None = None) -> float:
+        """A translation's mean log-probability of a token in base 2, as `--score-reference` gives it."""
+        return self.score_all([source], [[translation]], [image])[0][0]
+
+    def score_all(
+        self,
+        sources: Sequence[str],
+        translations: Sequence[Sequence[str]],
+        images: Images = None,
+        *,
+        image_features: PathLike | None = None,
+        show_progress: bool = False,
+    ) -> list[list[float]]:
+        """Each source's list of translations as a list of scores. The rest is as in `translate_all`."""
+        if any(isinstance(candidates, str) for candidates in translations):
+            raise TypeError("`score_all` takes a list of translations for each source, even if it is one.")
+        if len(translations) != len(sources):
             raise InputError(
-                f"Line {number} is over the limit of {MAX_TOKENS:,} tokens or {MAX_CHARACTERS:,} characters. "
-                "Give one sentence a line."
+                f"There are {len(sources):,} sources and {len(translations):,} lists of translations. "
+                "Give one for each."
             )
-        return tokens
+        read = self._source.tokens(sources)
+        if [] in read:
+            raise InputError(f"The source of line {read.index([]) + 1} is empty. Give a sentence.")
+        owners = [line for line, candidates in enumerate(translations) for _ in candidates]
+        targets = self._target.tokens([text for candidates in translations for text in candidates], owners)
+        pictures = self._pictures(read, images, image_features)
+        scores: list[list[float]] = [[] for _ in sources]
+        for part in _in_parts(list(range(len(owners))), "Scoring" if show_progress else None):
+            lines = [owners[n] for n in part]
+            dataset = self._dataset([read[n] for n in lines], pictures.of(lines), [targets[n] for n in part])
+            for line, score in zip(lines, self._model.score(dataset), strict=True):
+                scores[line].append(score / math.log(2))
+        return scores
 
-    def _stored_pictures(
-        self, path: PathLike | None, images: Sequence[Picture | None], sources: list[list[str]]
-    ) -> StoredPictures | None:
-        """The pictures in a feature file, if one is given. Checks that no sentence lacks its picture."""
-        given = any(image is not None for image in images)
-        if not self.reads_pictures:
-            if given or path is not None:
-                logger.info(f"{self.architecture} translates from the text alone, so pictures are ignored.")
-            return None
-        if path is None:
-            missing = [n + 1 for n, tokens in enumerate(sources) if tokens and images[n] is None]
-            if missing and not self.allow_missing_images:
-                which = f"no picture for line {some(missing)}" if len(sources) > 1 else "none in --image"
-                raise InputError(
-                    f"{self.architecture} translates with a picture, and there is {which}. "
-                    "Give it, or its features in --image-features (image_features in Python), "
-                    "or --allow-missing-images to translate without."
-                )
-            return None
-        if given:
-            raise InputError("There are both pictures and --image-features. Give only one of them.")
-        file, specs = FeatureFile(path), self._make_features.specs
-        check_features(file, specs[0])
-        lines = [" ".join(tokens) for tokens in sources]
-        while len(lines) > file.lines and not lines[-1]:
-            lines.pop()
-        check_lines(file, lines, "input", self.allow_missing_images)
-        return StoredPictures([file], [specs[0].kind])
+    @cached_property
+    def _target(self) -> Side:
+        dictionary, split = self._model.record.target_dictionary, self._source.split
+        if steps := self._raw_steps:
+            split = RawText(dictionary, replace(steps, source_language=steps.target_language)).encode
+        return Side("target", self.target_language, dictionary, split, self._model.longest_scored)
 
-    def _pictures(
-        self, lines: list[int], images: Sequence[Picture | None], stored: StoredPictures | None
-    ) -> Pictures | None:
-        if stored:
-            return rearranged(stored, stored.pictures[lines])
-        if self.reads_pictures:
-            return ComputedPictures([images[line] for line in lines], self._make_features)
-        return None
+    def _pictures(self, sources: list[list[str]], images: Images, features: PathLike | None) -> LinePictures:
+        make, allowed = self._make_features, self.allow_missing_images
+        return LinePictures(sources, images, features, make, self.architecture, allowed)
 
-    def _dataset(self, sources: list[list[str]], pictures: Pictures | None) -> MultimodalDataset:
-        dictionary = self._model.record.source_dictionary
-        # The marks below <unk> are the model's own: a typed `<pad>` is just an unknown word.
-        encoded = [
-            torch.tensor(
-                [*(max(dictionary.index(token), dictionary.unk()) for token in tokens), dictionary.eos()]
-            )
-            for tokens in sources
-        ]
-        sizes = [len(tokens) for tokens in encoded]
-        return MultimodalDataset(
-            encoded, sizes, dictionary, shuffle=False, pictures=pictures, masking=self._masking
-        )
+    def _dataset(
+        self, sources: list[list[str]], pictures: Pictures | None, targets: list[list[str]] | None = None
+    ) -> MultimodalDataset:
+        sides = []
+        for side, sentences in [(self._source, sources), *([(self._target, targets)] if targets else [])]:
+            numbered = [side.numbered(tokens) for tokens in sentences]
+            sides += [numbered, [len(tokens) for tokens in numbered], side.dictionary]
+        return MultimodalDataset(*sides, shuffle=False, pictures=pictures, masking=self._masking)
 
     def _as_read(self, tokens: list[str], known: list[str]) -> list[str]:
         """One token for each that the model read: a hidden word's subwords are joined."""
@@ -249,61 +254,14 @@ class Translator:
         backbone = self._make_features.backbone
         return replace(weights, pixels=backbone.crop(image), grid=backbone.grid)
 
-    def _with_copies(self, tokens: list[str], attention: Attention, source: list[str]) -> list[str]:
-        start = STARTS if self._model.subword_kind == "sentencepiece" else ""
-        words = [start + "".join(pieces) for pieces in group_into_words(source) for _ in pieces]
-        attended = attention.source[:-1, :-1].argmax(1).tolist()  # the end marks are no words
-        unknown = self._model.record.target_dictionary.unk_word
-        return [words[at] if token == unknown else token for token, at in zip(tokens, attended, strict=True)]
 
-    def _note_unknown_words(self, sources: list[list[str]]) -> None:
-        dictionary, total = self._model.record.source_dictionary, sum(map(len, sources))
-        unknown = [token for tokens in sources for token in tokens if token not in dictionary]
-        if not unknown:
-            return
-        examples = some([word[:40] for word in dict.fromkeys(unknown)])
-        note = f"The model does not know {len(unknown):,} of the {total:,} tokens: {examples}"
-        if 2 * len(unknown) > total:
-            logger.warning(f"{note}. Is the text in its source language ({self.source_language})?")
-        else:
-            logger.info(note)
-
-
-def _checked_images(
-    texts: Sequence[str], images: Sequence[Picture | None] | None
-) -> Sequence[Picture | None]:
-    if isinstance(texts, str) or isinstance(images, str) or not all(isinstance(text, str) for text in texts):
-        raise TypeError(
-            "`translate` takes one sentence, and `translate_all` lists of sentences and pictures."
-        )
-    if images is None:
-        return [None] * len(texts)
-    if len(images) != len(texts):
-        raise InputError(
-            f"There are {len(texts):,} sentences and {len(images):,} pictures. Give one for each."
-        )
-    if not all(image is None or isinstance(image, str | os.PathLike | Image.Image) for image in images):
-        raise TypeError("A picture is a path, a PIL image or None.")
-    return images
-
-
-def _with_progress(starts: range, shown: bool) -> Iterator[int]:
-    if not shown or len(starts) < 2:
-        yield from starts
+def _in_parts(items: list[int], activity: str | None) -> Iterator[list[int]]:
+    """`LINES_AT_ONCE` at a time. activity: the title of a progress bar, if one is wanted."""
+    parts = [items[start : start + LINES_AT_ONCE] for start in range(0, len(items), LINES_AT_ONCE)]
+    if not activity or len(parts) < 2:
+        yield from parts
         return
-    with progress("Translating", len(starts)) as advance:
-        for start in starts:
-            yield start
+    with progress(activity, len(parts)) as advance:
+        for part in parts:
+            yield part
             advance(1)
-
-
-def _warn_of_lengths(results: Sequence[Translation], limits: Sequence[int]) -> None:
-    if long := [n for n, result in enumerate(results, 1) if len(result.source_tokens) > LONG_SENTENCE]:
-        logger.warning(
-            f"Line {some(long)}: over {LONG_SENTENCE} tokens. The model translates single sentences, and is "
-            "likely to leave most of this out. Give one sentence a line."
-        )
-    if cut := [n for n, result in enumerate(results, 1) if len(result.tokens) >= limits[n - 1]]:
-        logger.warning(
-            f"Line {some(cut)}: the translation was cut off at {limits[cut[0] - 1]} tokens (--max-length)."
-        )

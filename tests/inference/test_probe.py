@@ -210,7 +210,7 @@ def test_other_data_is_refused(mmt, toy, trained, tmp_path):
     dictionary.write_text(dictionary.read_text().replace(COLOURS[0], "grün"))
     cases = {
         "does not suit": [other.data],
-        "no such data folder": [tmp_path / "nowhere"],
+        "no such folder": [tmp_path / "nowhere"],
         "no split `dev`": [toy.data, "--split", "dev"],
         "not a way to mask": [toy.data, "--mask-source", "nouns"],
     }

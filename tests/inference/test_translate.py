@@ -1,6 +1,10 @@
 import gzip
 import json
+import os
 import shutil
+import subprocess
+import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -267,6 +271,90 @@ def test_bad_input_is_refused(mmt, text_only, pictured, tmp_path):
         assert (result.exit_code, result.stdout) == (2, ""), message
         assert message in result.stderr
     assert lines.read_text() == "a dog\n"
+
+
+def test_n_best_lists(mmt, text_only):
+    translator = mmt_plugin.load(text_only)
+    ranked = translator.nbest("a dog", size=3)
+    assert {found.text for found in ranked} == {"hund rot", "hund blau", "hund gelb"}
+    assert scores(ranked) == sorted(scores(ranked), reverse=True)
+    assert scores(ranked) == pytest.approx([translator.score("a dog", t.text) for t in ranked], abs=1e-5)
+    command = ["translate", "--checkpoint", text_only, "--input", "-", "--nbest", 3]
+    printed = [line.split("\t") for line in mmt(*command, input="\na dog\n").stdout.splitlines()]
+    assert printed == [["1", "", ""], *(["2", f"{found.score:.4f}", found.text] for found in ranked)]
+    empty, found = json.loads(mmt(*command, "--json", input="\na dog\n").stdout)["translations"]
+    assert empty["nbest"] == []
+    assert [line["text"] for line in found["nbest"]] == [t.text for t in ranked]
+    assert found["text"] == ranked[0].text
+
+
+def test_unlike_checkpoints_are_no_ensemble(trained, text_only, tmp_path):
+    changes = {
+        "target dictionary differs": lambda state: rename(state, "target", {"hund": "dogge"}),
+        "translates de into en": lambda s: s["task_state"].update(source_language="de", target_language="en"),
+        r"prepared differently \(lowercase\)": lambda s: s["task_state"]["preprocessing"].update(
+            lowercase=False
+        ),
+        "another --mask-source": lambda s: s["task_state"].update(
+            masking=Masking.parse("after:1").to_plain()
+        ),
+    }
+    for message, change in changes.items():
+        other = edited(text_only, tmp_path / "other.pt", change)
+        with pytest.raises(InputError, match=f"other.pt.*{message}"):
+            mmt_plugin.load([text_only, other])
+    assert mmt_plugin.load([text_only, other], mask_source="none").translate("A cat").startswith("katze ")
+    # A member without a record of its text follows the one that has it.
+    (found,) = mmt_plugin.load(f"{text_only}:{trained('nmt_gru')}").translate_all(["A dog's"])
+    assert found.source_tokens == ["a", "dog", "&apos;s"]
+
+
+def test_a_checkpoint_remembers_that_pictures_may_be_missing(mmt, pictured, text_only, tmp_path):
+    strict = pictured.checkpoints[DOUBLY]
+    lenient = edited(strict, tmp_path / "m.pt", lambda s: s["task_state"].update(allow_missing_images=True))
+    command = ["translate", "a dog", "--checkpoint", lenient]
+    result = mmt(*command)
+    assert result.stdout == mmt_plugin.load(strict, allow_missing_images=True).translate("a dog") + "\n"
+    assert "Going on without" in result.stderr
+    assert mmt(*command, "--checkpoint", text_only).exit_code == 0
+    for flags in (["--no-allow-missing-images"], ["--checkpoint", strict]):
+        assert "none in --image. Give it" in mmt(*command, *flags).stderr
+
+
+def test_a_wrong_path_is_reported_before_torch_is_imported(tmp_path):
+    (tmp_path / "there").touch()
+    commands = [
+        "translate text --checkpoint gone --checkpoint there",
+        "translate text --checkpoint there:gone",
+        "translate text --checkpoint there --image gone",
+        "translate --checkpoint there --input gone",
+        "translate --checkpoint there --input there --images gone",
+        "probe . --checkpoint gone",
+        "probe gone --checkpoint there",
+        "probe . --checkpoint there --reference gone",
+        "export there gone --output new",
+    ]
+    program = """
+import sys
+from click.testing import CliRunner
+import mmt_plugin.cli, mmt_plugin.errors
+for command in sys.argv[1:]:
+    result = CliRunner().invoke(mmt_plugin.cli.main, command)
+    assert result.exit_code == 2 and "Error: gone" in result.stderr and "torch" not in sys.modules, command
+try:
+    mmt_plugin.load(["there", "gone"])
+except mmt_plugin.errors.InputError as error:
+    print(error, "torch" in sys.modules)
+"""
+    environment = os.environ | {"PYTHONPATH": str(Path(mmt_plugin.__file__).parents[1])}
+    result = subprocess.run(
+        [sys.executable, "-c", program, *commands],
+        cwd=tmp_path,
+        env=environment,
+        capture_output=True,
+        text=True,
+    )
+    assert (result.stderr, result.stdout) == ("", "gone: no such file. Check the path. False\n")
 
 
 def test_loading_leaves_the_random_generator_alone(text_only):

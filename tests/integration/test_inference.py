@@ -6,6 +6,7 @@ import sys
 
 import pytest
 
+from mmt_plugin import load
 from mmt_plugin.evaluation.metrics import chrf
 from tests.forked import refusal, run
 from tests.inference.checkpoints import make_pictured
@@ -40,6 +41,24 @@ def test_jpegs_give_what_extracted_features_give(mmt, pictured, tmp_path, arch, 
     )
     assert typed.translations == generated.translations
     assert typed.scores == pytest.approx(generated.scores, abs=1e-4)
+
+
+def test_an_ensembles_n_best_lists_and_scores_are_fairseqs(mmt, toy, trained):
+    members = [trained(arch) for arch in ("transformer", "vagnet_gru", DOUBLY)]
+    sources, features = toy.text("test", "en"), toy.data / "test.features.h5"
+    command = ["generate", toy.data, "--path", ":".join(map(str, members))]
+    generated = run(*command, "--beam", 4, "--nbest", 2)
+    flags = [word for member in members for word in ("--checkpoint", member)]
+    flags += ["--input", toy.folder / "test.en", "--image-features", features, "--beam", 4, "--nbest", 2]
+    printed = [line.split("\t") for line in mmt("translate", *flags, "--pretokenized").stdout.splitlines()]
+    assert [text for _, _, text in printed] == generated.translations
+    assert [float(score) for _, score, _ in printed] == pytest.approx(generated.scores, abs=2e-4)
+
+    model, references = load(members, pretokenized=True), [[line] for line in toy.text("test", "de")]
+    scores = [score for (score,) in model.score_all(sources, references, image_features=features)]
+    assert scores == pytest.approx(run(*command, "--score-reference").scores, abs=1e-5)
+    first = model.translate_all(sources, image_features=features, attention=True)[0]
+    assert first.attention.grounding is not None
 
 
 def test_interactive_keeps_odd_lines_in_step(pictured):

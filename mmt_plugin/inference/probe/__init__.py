@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from mmt_plugin.checkpoint.reading import Checkpoint
+from mmt_plugin.checkpoint.paths import Checkpoints
 from mmt_plugin.data.dataset import MultimodalDataset
 from mmt_plugin.data.pictures import StoredPictures
 from mmt_plugin.data.splits import data_folders
@@ -34,12 +34,12 @@ logger = logging.getLogger(__name__)
 
 def probe(
     data: PathLike,
-    checkpoint: PathLike,
+    checkpoint: Checkpoints,
     *,
     split: str = "test",
     reference: PathLike | None = None,
     image_features: str | None = None,
-    allow_missing_images: bool = False,
+    allow_missing_images: bool | None = None,
     masks: Sequence[str] = (),
     shuffles: int = 5,
     trials: int = 1000,
@@ -54,7 +54,7 @@ def probe(
     device: str | torch.device | None = None,
     user_dir: PathLike | None = None,
 ) -> Findings:
-    """Probe a checkpoint on one split of a binarised folder, as `mmt probe` does.
+    """Probe a checkpoint or an ensemble on one split of a binarised folder, as `mmt probe` does.
 
     reference: its translations; by default its own target side, where `<unk>` never matches.
     masks: "colors", "words:FILE", "after:K" or "none"; each is probed besides the source of training.
@@ -64,8 +64,8 @@ def probe(
     """
     settings = {"beam": beam, "max_length": max_length, "shuffles": shuffles, "trials": trials, "seed": seed}
     ProbeSettings(beam, max_length, shuffles=shuffles, trials=trials, seed=seed)  # making one checks them
-    model = LoadedModel(Checkpoint.read(checkpoint, user_dir), device)
-    dataset = _load_split(model, data, checkpoint, split, image_features, allow_missing_images)
+    model = LoadedModel.read(checkpoint, user_dir, device)
+    dataset = _load_split(model, data, split, image_features, allow_missing_images)
     # From here on the probe decides which pictures the lines get.
     stored, dataset.pictures = dataset.pictures, None
     assert stored is None or isinstance(stored, StoredPictures)
@@ -84,7 +84,7 @@ def probe(
                 f"{stored.files[0].path} has fewer than two different pictures, so there are none to swap "
                 "or to choose from. Probe a split with more."
             )
-        if model.network.offers("picture_scores"):
+        if _retrieves(model):
             dataset.masking = model.record.masking
             retrieval = retrieve(model, dataset, stored, pictures)
         if model.network.translates_with_picture:
@@ -110,7 +110,7 @@ def probe(
         architecture=model.architecture,
         split=split,
         sentences=len(dataset),
-        trains_with_picture=model.record.features is not None,
+        trains_with_picture=any(record.features for record in model.records.values()),
         translates_with_picture=model.network.translates_with_picture,
         conditions=conditions,
         retrieval=retrieval,
@@ -119,22 +119,30 @@ def probe(
     )
 
 
+def _retrieves(model: LoadedModel) -> bool:
+    """The members of an ensemble have no space in common."""
+    return len(model.networks) == 1 and model.network.offers("picture_scores")
+
+
 def _load_split(
     model: LoadedModel,
     data: PathLike,
-    checkpoint: PathLike,
     split: str,
     image_features: str | None,
-    allow_missing_images: bool,
+    allow_missing_images: bool | None,
 ) -> MultimodalDataset:
     record = model.record
+    if allow_missing_images is None:
+        allow_missing_images = (
+            model.allows_missing_images if model.needed_features else record.allow_missing_images
+        )
     cfg = model.task_config(
         data=os.fspath(data), image_features=image_features, allow_missing_images=allow_missing_images
     )
     task = model.task.setup_task(cfg)
-    record.check_dictionaries(task.source_dictionary, task.target_dictionary, checkpoint, data)
+    record.check_dictionaries(task.source_dictionary, task.target_dictionary, next(iter(model.records)), data)
     specs = model.needed_features
-    if not specs and record.features and model.network.offers("picture_scores"):
+    if not specs and record.features and _retrieves(model):
         usual = Path(data, f"{split}.features.h5")
         if image_features or usual.exists():
             specs = [record.features]
