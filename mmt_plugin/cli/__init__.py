@@ -18,7 +18,7 @@ from mmt_plugin.warning_file import record_warnings
 COMMANDS = {
     "embeddings": ("embeddings", "embeddings", "Prepare, train and inspect word vectors."),
     "features": ("features", "features", "Extract, import and describe image features."),
-    "score": ("score", "score", "BLEU, chrF, METEOR, rare words and significance."),
+    "score": ("score", "score", "BLEU, chrF, METEOR, TER, rare words and significance."),
     "install-meteor": ("score", "install_meteor", "Fetch the official METEOR 1.5."),
     "probe": ("probe", "probe", "Find out whether a model uses the picture."),
     "translate": ("translate", "translate", "Translate a sentence or a file, with attention plots."),

@@ -1,5 +1,8 @@
 """`mmt score` and `mmt install-meteor`."""
 
+import os
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -12,19 +15,52 @@ from mmt_plugin.evaluation.settings import ScoreSettings
 from mmt_plugin.overwriting import reserve_outputs
 
 if TYPE_CHECKING:
-    from mmt_plugin.evaluation.comparison import SystemComparison
+    from mmt_plugin.evaluation.comparison import SystemComparison, SystemResult
 
 DEFAULT_PLOT = "word-f1.png"
+_SYSTEM = "\0"  # marks a system's name among the files; no argument can hold it
 
 
 class _ScoreCommand(click.Command):
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        """Keep a bare --remove-bpe from taking the file after it for its value."""
-        words = [
-            "--remove-bpe=auto" if word == "--remove-bpe" and following not in SUBWORD_KINDS else word
-            for word, following in zip(args, [*args[1:], ""], strict=False)
-        ]
+        """Click keeps no order between options and files, so each --system NAME is put among the files.
+
+        A bare --remove-bpe is kept from taking the file after it for its value.
+        """
+        words: list[str] = []
+        for word, following in zip(args, [*args[1:], ""], strict=False):
+            if words[-1:] == ["--system"]:
+                words[-1] = _SYSTEM + word
+            elif word.startswith("--system="):
+                words.append(_SYSTEM + word.removeprefix("--system="))
+            elif word == "--remove-bpe" and following not in SUBWORD_KINDS:
+                words.append("--remove-bpe=auto")
+            else:
+                words.append(word)
         return super().parse_args(ctx, words)
+
+
+def _systems(words: Sequence[str]) -> dict[str, list[str]]:
+    """Each system's files. Those before any --system are systems of their own."""
+    from mmt_plugin.evaluation.score_files import unused_name
+
+    systems: dict[str, list[str]] = {}
+    name = None
+    for word in words:
+        if word.startswith(_SYSTEM):
+            name = word.removeprefix(_SYSTEM)
+            if name in systems:
+                raise InputError(f"Two systems are named {name}. Give all of its files after one --system.")
+            if os.path.isfile(name) or name.startswith("-") or not name:
+                raise InputError(
+                    f"--system needs a name that is no file or option before its files, not {name!r}."
+                )
+            systems[name] = []
+        elif name is None:
+            systems[unused_name(word, systems)] = [word]
+        else:
+            systems[name].append(word)
+    return systems
 
 
 @click.command(cls=_ScoreCommand)
@@ -36,6 +72,13 @@ class _ScoreCommand(click.Command):
     required=True,
     multiple=True,
     help="One reference a line. Repeat it for more references.",
+)
+@click.option(
+    "--system",
+    metavar="NAME HYP...",
+    multiple=True,
+    expose_value=False,
+    help="The files after NAME are one system's runs with different seeds. Repeat it for each system.",
 )
 @click.option(
     "--language",
@@ -55,6 +98,12 @@ class _ScoreCommand(click.Command):
     "--plot", metavar="FILE", help=f"Word F1's plot: .png, .svg or .pdf.  [default: {DEFAULT_PLOT}]"
 )
 @click.option("--no-plot", is_flag=True, help="Write no plot.")
+@click.option(
+    "--save-translations",
+    metavar="FILE",
+    multiple=True,
+    help="Write the translations as plain text in order, for COMET and the like. Give it once for each HYP.",
+)
 @options.as_json
 def score(
     hypotheses: tuple[str, ...],
@@ -63,10 +112,11 @@ def score(
     plot: str | None,
     no_plot: bool,
     no_meteor: bool,
+    metric: tuple[str, ...],
     as_json: bool,
     **settings: Any,
 ) -> None:
-    """Score translations with BLEU, chrF and METEOR.
+    """Score translations with BLEU, chrF and METEOR, and on request chrF++ and TER.
 
     HYP is plain text or fairseq-generate's output as it is; - is standard input. With several, each gets
     a 95% interval and a two-sided p-value against the first.
@@ -75,6 +125,7 @@ def score(
     Examples:
       mmt score out.txt --reference test.de --language de
       mmt score nmt.txt vagnet.txt --reference test.de --language de --train-text train.de
+      mmt score --system text nmt.seed*.txt --system gated gated.seed*.txt --reference test.de --metric ter
     """
     from mmt_plugin.evaluation.rare_words import plot_format, plot_word_f1
     from mmt_plugin.evaluation.score_files import score_files
@@ -85,7 +136,14 @@ def score(
         plot = plot or DEFAULT_PLOT
         plot_format(plot)
         reserve_outputs(plot)
-    comparison = score_files(hypotheses, *references, meteor=not no_meteor, train_text=train_text, **settings)
+    comparison = score_files(
+        _systems(hypotheses),
+        *references,
+        meteor=not no_meteor,
+        metrics=metric,
+        train_text=train_text,
+        **settings,
+    )
     if as_json:
         print_json(comparison.as_dict())
     else:
@@ -98,31 +156,59 @@ def score(
 
 
 def _print_scores(comparison: "SystemComparison") -> None:
-    from mmt_plugin.evaluation.metrics import METRIC_TITLES
-    from mmt_plugin.evaluation.significance import SIGNIFICANCE_LEVEL
+    from mmt_plugin.evaluation.metrics import ALL_TITLES
+    from mmt_plugin.evaluation.seeds import SENTENCES
 
+    systems = comparison.systems
+    seeded = any(system.deviations for system in systems)
     header = ["system"]
     for metric in comparison.signatures:
-        header += [METRIC_TITLES[metric], "p"] if comparison.resamples else [METRIC_TITLES[metric]]
+        header += [ALL_TITLES[metric], *["SD"] * seeded, *["p"] * (len(systems) > 1)]
     rows = []
-    for system in comparison.systems:
-        row = [system.name]
-        for metric, found in system.scores.items():
-            if estimate := system.estimates.get(metric):
-                row += [f"{found.value:.2f} ± {estimate.margin:.2f}", _p_cell(estimate.p_value)]
-            else:
-                row.append(f"{found.value:.2f}")
-        rows.append(row)
-    print_table(header, rows)
+    for system in systems:
+        dagger = "†" * (seeded and system.p_covers == SENTENCES)
+        rows.append([system.name, *_cells(system, seeded, len(systems) > 1, dagger)])
+        for run in system.runs if system.deviations else ():
+            alone = replace(system, runs=[run], estimates={})
+            rows.append([f"  {run.name}", *_cells(alone, seeded, len(systems) > 1)])
+    print_table([*header, "brevity penalty", "length ratio"], rows)
     click.echo()
     if comparison.resamples:
-        click.echo(
-            f"± is half the 95% interval. p is against the first system; * marks p < {SIGNIFICANCE_LEVEL}.\n"
-            f"{comparison.sentences:,} sentences, {comparison.resamples:,} bootstrap resamples, "
-            f"{comparison.trials:,} trials of two-sided approximate randomisation, seed {comparison.seed}."
-        )
+        click.echo("\n".join(_legend(comparison, seeded)))
     for metric, signature in comparison.signatures.items():
-        click.echo(f"{METRIC_TITLES[metric]:<7}{signature}")
+        click.echo(f"{ALL_TITLES[metric]:<7}{signature}" + " (lower is better)" * (metric == "ter"))
+
+
+def _cells(system: "SystemResult", with_deviation: bool, with_p: bool, p_mark: str = "") -> list[str]:
+    cells, deviations = [], system.deviations
+    for metric, found in system.scores.items():
+        estimate = system.estimates.get(metric)
+        cells.append(f"{found.value:.2f}" + (f" ± {estimate.margin:.2f}" if estimate else ""))
+        if with_deviation:
+            cells.append(f"{deviations[metric]:.2f}" if deviations else "")
+        if with_p:
+            cells.append(_p_cell(estimate.p_value) + p_mark if estimate else "")
+    return [*cells, *(f"{figure:.3f}" for figure in system.brevity.values())]
+
+
+def _legend(comparison: "SystemComparison", seeded: bool) -> list[str]:
+    from mmt_plugin.evaluation.seeds import SENTENCES
+    from mmt_plugin.evaluation.significance import SIGNIFICANCE_LEVEL
+
+    baseline, *others = comparison.systems
+    lines = ["± is half the 95% interval."]
+    if others:
+        lines[0] += f" p is against the first system; * marks p < {SIGNIFICANCE_LEVEL}."
+    if seeded:
+        lines.append(
+            "Several runs give their mean and standard deviation (SD), and a t-test over seeds and sentences."
+        )
+    if seeded and any(system.p_covers == SENTENCES for system in others):
+        lines.append("† marks a p-value with a single run on one side, whose seed it does not cover.")
+    randomised = any(len(system.runs) == len(baseline.runs) == 1 for system in others)
+    trials = f"{comparison.trials:,} trials of two-sided approximate randomisation, " * randomised
+    draws = f"{comparison.resamples:,} bootstrap resamples, {trials}seed {comparison.seed}"
+    return [*lines, f"{comparison.sentences:,} sentences, {draws}."]
 
 
 def _p_cell(p_value: float | None) -> str:

@@ -97,7 +97,7 @@ def prepare_vectors(
         # For each word, the table in which it ranks highest; -1 for none.
         best = np.where(found, np.where(rows >= 0, rows, np.inf).argmin(axis=0), -1)
         parts, composed = zip(*(source.vectors(wanted) for source in sources), strict=True)
-        joined = np.mean(parts, axis=0) if len(parts) > 1 else parts[0]
+        joined: Matrix = np.mean(parts, axis=0, dtype=np.float32) if len(parts) > 1 else parts[0]
         for index, part in enumerate(parts):
             np.copyto(joined[1:], part[1:], where=(best == index)[:, None])
         ways = np.concatenate([source.lookup.ways[best == index] for index, source in enumerate(sources)])

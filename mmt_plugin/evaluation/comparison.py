@@ -1,22 +1,27 @@
 """Several systems against the same references: every metric, significance and rare words."""
 
 import logging
+import statistics
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
+from mmt_plugin.evaluation import seeds
 from mmt_plugin.evaluation.meteor import Meteor
 from mmt_plugin.evaluation.metrics import (
+    ON_REQUEST,
     Bleu,
     Chrf,
     Score,
+    brevity,
     by_metric,
     check_parallel,
     default_tokenizer,
     tokenize_lines,
 )
 from mmt_plugin.evaluation.rare_words import UNKNOWN_WORD, WordBucket, word_f1
-from mmt_plugin.evaluation.significance import RESAMPLES, SEED, TRIALS, Estimate, paired_bootstrap
+from mmt_plugin.evaluation.settings import ScoreSettings
+from mmt_plugin.evaluation.significance import RESAMPLES, SEED, TRIALS, Estimate
 
 logger = logging.getLogger(__name__)
 
@@ -25,22 +30,71 @@ _FEW_SENTENCES = 30
 
 
 @dataclass(frozen=True)
-class SystemResult:
-    """One system's results. `scores` and `estimates` are by metric: bleu, chrf and, if it ran, meteor.
-
-    `estimates` is empty for a system scored alone, and `word_f1` is None without training counts.
-    """
+class Run:
+    """One text's scores, by metric."""
 
     name: str
     scores: dict[str, Score]
+
+    def as_dict(self) -> dict[str, Any]:
+        values = {metric: score.value for metric, score in self.scores.items()}
+        return {"name": self.name, **by_metric(values), **brevity(self.scores["bleu"])}
+
+
+@dataclass(frozen=True)
+class MeanScore:
+    """The mean of several runs' scores."""
+
+    value: float
+    signature: str
+
+
+@dataclass(frozen=True)
+class SystemResult:
+    """One system's results, by metric: bleu, chrf and the others that ran. Its `runs` differ in their seed.
+
+    `estimates` is empty for a run scored alone. `p_covers` names the variation that their p-values cover, and
+    is None for the baseline. `word_f1` is of all runs together, and None without training counts.
+    """
+
+    name: str
+    runs: list[Run]
     estimates: dict[str, Estimate]
+    p_covers: str | None
     word_f1: list[WordBucket] | None
+
+    @property
+    def scores(self) -> Mapping[str, Score | MeanScore]:
+        if len(self.runs) == 1:
+            return self.runs[0].scores
+        return {
+            metric: MeanScore(statistics.fmean(self._values(metric)), score.signature)
+            for metric, score in self.runs[0].scores.items()
+        }
+
+    @property
+    def deviations(self) -> dict[str, float]:
+        """The sample standard deviations between the runs; empty for a single one."""
+        return {metric: statistics.stdev(self._values(metric)) for metric in self.scores if self.runs[1:]}
+
+    @property
+    def brevity(self) -> dict[str, float]:
+        """The means of the runs' `metrics.brevity`."""
+        each = [brevity(run.scores["bleu"]) for run in self.runs]
+        return {key: statistics.fmean(figures[key] for figures in each) for key in each[0]}
+
+    def _values(self, metric: str) -> list[float]:
+        return [run.scores[metric].value for run in self.runs]
 
     def as_dict(self) -> dict[str, Any]:
         """Plain data for JSON, with None for whatever is absent."""
         return {
             "name": self.name,
             **by_metric({metric: score.value for metric, score in self.scores.items()}),
+            **self.brevity,
+            "runs": [run.as_dict() for run in self.runs],
+            "deviations": by_metric(self.deviations),
+            "p_covers": self.p_covers,
             "p_values": by_metric({metric: found.p_value for metric, found in self.estimates.items()}),
             "intervals": by_metric(
                 {
@@ -54,7 +108,7 @@ class SystemResult:
 
 @dataclass(frozen=True)
 class SystemComparison:
-    """The systems in the order given; the first is the baseline. `resamples` is 0 for a single system."""
+    """The systems in the order given; the first is the baseline. `resamples` is 0 for a single run."""
 
     systems: list[SystemResult]
     sentences: int
@@ -87,10 +141,12 @@ class Scorer:
     tokenize: str
     lowercase: bool = False
     meteor: Meteor | None = None
+    metrics: Sequence[str] = ()  # further ones, from ON_REQUEST
 
     def scores(self, texts: Sequence[Sequence[str]]) -> list[dict[str, Score]]:
         """Each system's scores, by metric."""
         metrics = [Bleu(), Chrf(), self.meteor] if self.meteor else [Bleu(), Chrf()]
+        metrics += [metric for name, metric in ON_REQUEST.items() if name in self.metrics]
         found = [
             metric.score_all(texts, *self.references, tokenize=self.tokenize, lowercase=self.lowercase)
             for metric in metrics
@@ -119,30 +175,44 @@ def compare_systems(
     resamples: int = RESAMPLES,
     seed: int = SEED,
     trials: int = TRIALS,
+    metrics: Sequence[str] = (),
+    runs: Mapping[str, Sequence[str]] | None = None,
 ) -> SystemComparison:
     """Score each system's translations, by name, and test each against the first.
 
+    metrics: chrf++ or ter, to be added. runs: for each system that was trained with one or more seeds, the
+    names in `systems` of their translations; by default each of those is a system of its own.
     Word F1 is against the first list of references. Nothing checks here that both sides were prepared
     alike: `find_mismatches` does, and `score_files` calls it.
     """
     if not systems:
         raise ValueError("Give at least one system.")
+    metrics = ScoreSettings(resamples=resamples, trials=trials, seed=seed, metric=tuple(metrics)).metric
+    runs = runs or {name: [name] for name in systems}
+    if not all(runs.values()) or sorted(name for names in runs.values() for name in names) != sorted(systems):
+        raise ValueError("Give each system at least one run, and each text to exactly one system.")
     texts = list(systems.values())
     check_parallel(texts[0], references)
-    scorer = Scorer(references, tokenize or default_tokenizer(references[0], language), lowercase, meteor)
-    scores, estimates = scorer.scores(texts), {}
-    if len(texts) > 1:
-        for metric in scores[0]:
-            estimates[metric] = paired_bootstrap([found[metric] for found in scores], resamples, seed, trials)
-        if len(references[0]) < _FEW_SENTENCES:
-            logger.warning("Intervals from fewer than %d sentences mean little.", _FEW_SENTENCES)
-    results = [
-        SystemResult(
-            name,
-            scores[index],
-            {metric: found[index] for metric, found in estimates.items()},
-            None if training_counts is None else scorer.word_f1([text], training_counts),
-        )
-        for index, (name, text) in enumerate(systems.items())
-    ]
-    return SystemComparison(results, len(references[0]), resamples if estimates else 0, seed, trials)
+    tokenize = tokenize or default_tokenizer(references[0], language)
+    scorer = Scorer(references, tokenize, lowercase, meteor, metrics)
+    scores = dict(zip(systems, scorer.scores(texts), strict=True))
+    if len(texts) > 1 and len(references[0]) < _FEW_SENTENCES:
+        logger.warning("Intervals from fewer than %d sentences mean little.", _FEW_SENTENCES)
+    results: list[SystemResult] = []
+    for system, names in runs.items():
+        own, estimates, covers = [Run(name, scores[name]) for name in names], {}, None
+        for metric in own[0].scores if len(texts) > 1 else ():
+            ours = [run.scores[metric] for run in own]
+            estimates[metric] = seeds.estimate(ours, resamples, seed)
+            if results:
+                baseline = [run.scores[metric] for run in results[0].runs]
+                p_value, covers = seeds.significance(ours, baseline, resamples, seed, trials)
+                estimates[metric] = replace(estimates[metric], p_value=p_value)
+        said = [systems[name] for name in names]
+        if len(set(map(tuple, said))) < len(said):
+            logger.warning(
+                "Some runs of %s have the same translations. Check that their seeds differ.", system
+            )
+        f1 = None if training_counts is None else scorer.word_f1(said, training_counts)
+        results.append(SystemResult(system, own, estimates, covers, f1))
+    return SystemComparison(results, len(references[0]), resamples if len(texts) > 1 else 0, seed, trials)

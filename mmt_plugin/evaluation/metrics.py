@@ -1,5 +1,6 @@
-"""What a metric is, and BLEU and chrF from sacreBLEU. A score keeps its statistics for each sentence."""
+"""What a metric is, and BLEU, chrF and TER from sacreBLEU. A score keeps its statistics for each sentence."""
 
+import math
 import unicodedata
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
@@ -16,14 +17,16 @@ from mmt_plugin.evaluation.spacing import is_tokenised, written_without_spaces
 from mmt_plugin.text.languages import base_language
 
 METRIC_TITLES = {"bleu": "BLEU", "chrf": "chrF", "meteor": "METEOR"}
+ALL_TITLES = METRIC_TITLES | {"chrf++": "chrF++", "ter": "TER"}  # with those that run only on request
 _BLOCK_SENTENCES = 500
 
 Segment = tuple[str, ...]  # a translation, then its references
+_Sacre = sacrebleu.BLEU | sacrebleu.CHRF | sacrebleu.TER
 
 
 @dataclass(frozen=True)
 class Score:
-    """One system's score by one metric, from 0 to 100.
+    """One system's score by one metric, from 0 to 100. TER, where lower is better, may be over 100.
 
     statistics: sentences x counts. `from_totals` turns the sum of any of its rows into a score, and
     `value` is that of all rows. Only scores with the same signature can be compared.
@@ -106,6 +109,36 @@ class Chrf(Metric):
         return _measure(self.name, sacrebleu.CHRF(lowercase=lowercase), segments)
 
 
+class ChrfPlusPlus(Metric):
+    """chrF with words and pairs of words beside the character n-grams (Popović 2017)."""
+
+    name = "chrf++"
+
+    def measure(self, segments: Sequence[Segment], tokenize: str, lowercase: bool) -> Score:
+        return _measure(self.name, sacrebleu.CHRF(word_order=2, lowercase=lowercase), segments)
+
+
+class Ter(Metric):
+    """Translation edit rate (Snover et al. 2006). Like sacreBLEU's default, it always ignores letter case."""
+
+    name = "ter"
+
+    def measure(self, segments: Sequence[Segment], tokenize: str, lowercase: bool) -> Score:
+        # Otherwise a whole Chinese or Japanese sentence would be one word.
+        asian = written_without_spaces([segment[1] for segment in segments])
+        return _measure(self.name, sacrebleu.TER(normalized=asian, asian_support=asian), segments)
+
+
+ON_REQUEST: dict[str, Metric] = {metric.name: metric for metric in (ChrfPlusPlus(), Ter())}
+
+
+def brevity(bleu: Score) -> dict[str, float]:
+    """BLEU's `brevity_penalty`, and the `length_ratio` of translations to references that it follows from."""
+    said, wanted = bleu.statistics[:, :2].sum(axis=0).tolist()
+    penalty = 1.0 if said >= wanted else math.exp(1 - wanted / said) if said else 0.0
+    return {"brevity_penalty": penalty, "length_ratio": said / wanted if wanted else 0.0}
+
+
 def bleu(
     hypotheses: Sequence[str],
     *references: Sequence[str],
@@ -123,8 +156,10 @@ def chrf(hypotheses: Sequence[str], *references: Sequence[str], lowercase: bool 
 
 
 def by_metric(values: Mapping[str, Any]) -> dict[str, Any]:
-    """The values as JSON gives them: under the name of every metric, with None where one did not run."""
-    return {metric: values.get(metric) for metric in METRIC_TITLES}
+    """The values as JSON gives them: by metric, with None where one of the usual three did not run."""
+    return {
+        metric: values.get(metric) for metric in ALL_TITLES if metric in METRIC_TITLES or metric in values
+    }
 
 
 def default_tokenizer(references: Sequence[str], language: str | None = None) -> str:
@@ -176,18 +211,20 @@ def _sacrebleu(tokenize: str, lowercase: bool) -> sacrebleu.BLEU:
         ) from None
 
 
-def _measure(name: str, metric: sacrebleu.BLEU | sacrebleu.CHRF, segments: Sequence[Segment]) -> Score:
+def _measure(name: str, metric: _Sacre, segments: Sequence[Segment]) -> Score:
     """sacreBLEU has no public way to the statistics; its own significance tests use these private methods."""
     rows = []
     # In blocks, as sacreBLEU holds the n-grams of all the references that it is given at once.
     for start in range(0, len(segments), _BLOCK_SENTENCES):
         said, *wanted = zip(*segments[start : start + _BLOCK_SENTENCES], strict=True)
         rows += metric._extract_corpus_statistics(said, wanted)
-    statistics = np.array(rows, dtype=np.int64)
+    # TER divides edits by the references' mean length. Both times their number are whole, in the same ratio.
+    factor = len(segments[0]) - 1 if isinstance(metric, sacrebleu.TER) else 1
+    statistics = np.rint(np.array(rows) * factor).astype(np.int64)
     return Score(name, str(metric.get_signature()), statistics, partial(_from_totals, metric))
 
 
-def _from_totals(metric: sacrebleu.BLEU | sacrebleu.CHRF, totals: NDArray) -> float:
+def _from_totals(metric: _Sacre, totals: NDArray) -> float:
     # Python's numbers are faster than numpy's, but only numpy's keep the rounding of float32.
     counts = list(totals) if totals.dtype == np.float32 else totals.tolist()
     return float(metric._compute_score_from_stats(counts).score)

@@ -4,7 +4,7 @@ import logging
 import os
 import sys
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from itertools import chain, islice
 
 import numpy as np
@@ -20,15 +20,17 @@ from mmt_plugin.evaluation.mismatch import find_mismatches, find_problems, refus
 from mmt_plugin.evaluation.mismatch.pairing import find_mispairing, is_other_text
 from mmt_plugin.evaluation.rare_words import count_words
 from mmt_plugin.evaluation.significance import RESAMPLES, SEED, TRIALS
-from mmt_plugin.files import PathLike, decode_lines, iter_lines
+from mmt_plugin.files import PathLike, decode_lines, iter_lines, write_text
+from mmt_plugin.overwriting import guard_inputs, reserve_outputs
 
 logger = logging.getLogger(__name__)
 
 _BLOCK_LINES = 5000
 
 
+@guard_inputs()
 def score_files(
-    hypotheses: Sequence[PathLike],
+    hypotheses: Sequence[PathLike] | Mapping[str, Sequence[PathLike]],
     *references: PathLike,
     language: str | None = None,
     tokenize: str | None = None,
@@ -41,24 +43,36 @@ def score_files(
     resamples: int = RESAMPLES,
     seed: int = SEED,
     trials: int = TRIALS,
+    metrics: Sequence[str] = (),
+    save_translations: Sequence[PathLike] = (),
 ) -> SystemComparison:
     """Score files of translations (plain or fairseq's; `-` is standard input), as `mmt score` does.
 
+    hypotheses: a file for each system or, by the systems' names, a file for each of their runs.
+    save_translations: for each of those files, where to write its translations as plain text.
     Files that plainly do not belong together are refused, or warned of with `force`. METEOR is left out,
     with a warning, when Java, the jar or `language` is missing.
     """
     if isinstance(hypotheses, str | os.PathLike) or not hypotheses or not references:
         raise TypeError("Give a list of files of translations and at least one file of references.")
-    if [*hypotheses, *references].count("-") > 1:
+    groups = _groups(hypotheses)
+    files = [path for paths in groups.values() for path in paths]
+    if save_translations and len(save_translations) != len(files):
+        raise InputError(
+            f"Give --save-translations once for each file of translations, in their order: {len(files)} "
+            f"in all, not {len(save_translations)}."
+        )
+    reserve_outputs(*save_translations)
+    if [*files, *references].count("-") > 1:
         raise InputError("Standard input (-) can be read only once. Give the others as files.")
-    outputs = [parse_output(_lines(path), str(path)) for path in hypotheses]
+    outputs = [parse_output(_lines(path), str(path)) for path in files]
     wanted = _read_references(references, outputs)
     if remove_bpe not in (None, "none"):
         wanted = [remove_subword_marks(lines, "auto") for lines in wanted]
     systems: dict[str, list[str]] = {}
     problems = []
     for output in outputs:
-        name = _unused(output.name, systems)
+        name = unused_name(output.name, systems)
         systems[name] = remove_subword_marks(output.exactly(len(wanted[0]), references[0]), remove_bpe)
         if all(is_other_text(output.targets, lines) for lines in wanted):
             problems.append(
@@ -92,6 +106,7 @@ def score_files(
         for block in chain([first], blocks):
             counts.update(count_words(tokenize_lines(block, tokenize, lowercase)))
         _check_coverage(counts, tokenize_lines(wanted[0], tokenize, lowercase), train_text, force)
+    run_names = iter(systems)
     comparison = compare_systems(
         systems,
         *wanted,
@@ -102,11 +117,32 @@ def score_files(
         resamples=resamples,
         seed=seed,
         trials=trials,
+        metrics=metrics,
+        runs={system: list(islice(run_names, len(paths))) for system, paths in groups.items()},
     )
-    for system in comparison.systems:
-        if places := runaways.find_runaways(systems[system.name], *wanted):
-            _warn_of_runaways(system.name, places, system.scores["bleu"])
+    for run in (run for system in comparison.systems for run in system.runs):
+        if places := runaways.find_runaways(systems[run.name], *wanted):
+            _warn_of_runaways(run.name, places, run.scores["bleu"])
+    for path, lines in zip(save_translations, systems.values(), strict=False):
+        write_text(path, "".join(f"{line}\n" for line in lines))
     return comparison
+
+
+def _groups(
+    hypotheses: Sequence[PathLike] | Mapping[str, Sequence[PathLike]],
+) -> Mapping[str, Sequence[PathLike]]:
+    """Each system's files, by its name."""
+    if not isinstance(hypotheses, Mapping):
+        groups: dict[str, list[PathLike]] = {}
+        for path in hypotheses:
+            groups[unused_name(str(path), groups)] = [path]
+        return groups
+    for name, paths in hypotheses.items():
+        if isinstance(paths, str | os.PathLike):
+            raise TypeError(f"Give a list of files for the system {name}.")
+        if not paths:
+            raise InputError(f"The system {name} has no files. Give its runs' translations after its name.")
+    return hypotheses
 
 
 def _warn_of_runaways(name: str, places: list[int], bleu: Score) -> None:
@@ -135,7 +171,8 @@ def _read_references(paths: Sequence[PathLike], outputs: Sequence[SystemOutput])
     return [text.exactly(count, paths[0]) for text in texts]
 
 
-def _unused(name: str, taken: dict[str, list[str]]) -> str:
+def unused_name(name: str, taken: Collection[str]) -> str:
+    """The name, with a number after it if it is taken."""
     names = chain([name], (f"{name} ({copy})" for copy in range(2, len(taken) + 2)))
     return next(candidate for candidate in names if candidate not in taken)
 

@@ -14,7 +14,14 @@ import numpy as np
 from scipy import special
 
 from mmt_plugin.evaluation.metrics import Score
-from mmt_plugin.evaluation.significance import Estimate, paired_bootstrap, randomisation_p_value, resampled
+from mmt_plugin.evaluation.significance import (
+    RESAMPLES,
+    SEED,
+    TRIALS,
+    Estimate,
+    randomisation_p_value,
+    resampled,
+)
 
 SENTENCES, SEEDS_AND_SENTENCES = "sentences", "seeds and sentences"
 _Z_95 = 1.959964
@@ -27,21 +34,35 @@ class Significance(NamedTuple):
     covers: str
 
 
-def interval(seeds: Sequence[Score]) -> tuple[float, float]:
-    """A 95% interval for the mean of one system's runs. For a single run it is `mmt score`'s."""
+def interval(seeds: Sequence[Score], resamples: int = RESAMPLES, seed: int = SEED) -> tuple[float, float]:
+    """A 95% interval for the mean of one system's runs."""
+    found = estimate(seeds, resamples, seed)
+    return found.low, found.high
+
+
+def estimate(seeds: Sequence[Score], resamples: int = RESAMPLES, seed: int = SEED) -> Estimate:
+    """The mean of one system's runs, with its 95% interval. For a single run it is the bootstrap's."""
     if len(seeds) == 1:
-        (estimate,) = paired_bootstrap(seeds)
-        return estimate.low, estimate.high
-    error, freedom = _standard_error(_sentence_variance(seeds, []), [seeds])
+        return Estimate.of(resampled(seeds, resamples, seed)[0])
+    error, freedom = _standard_error(_sentence_variance(seeds, [], resamples, seed), [seeds])
     mean, margin = _mean(seeds), error * float(special.stdtrit(freedom, 0.975))
-    return max(0.0, mean - margin), min(100.0, mean + margin)
+    most = math.inf if seeds[0].metric == "ter" else 100.0
+    return Estimate(mean, max(0.0, mean - margin), min(most, mean + margin))
 
 
-def significance(system: Sequence[Score], baseline: Sequence[Score]) -> Significance:
-    """Do the two means differ? The p-value is two-sided. For two single runs it is `mmt score`'s."""
+def significance(
+    system: Sequence[Score],
+    baseline: Sequence[Score],
+    resamples: int = RESAMPLES,
+    seed: int = SEED,
+    trials: int = TRIALS,
+) -> Significance:
+    """Do the two means differ? The p-value is two-sided. For two single runs it is by randomisation."""
     if len(system) == len(baseline) == 1:
-        return Significance(randomisation_p_value(system[0], baseline), SENTENCES)
-    error, freedom = _standard_error(_sentence_variance(system, baseline), [system, baseline])
+        return Significance(randomisation_p_value(system[0], baseline, trials, seed), SENTENCES)
+    error, freedom = _standard_error(
+        _sentence_variance(system, baseline, resamples, seed), [system, baseline]
+    )
     gain = abs(_mean(system) - _mean(baseline))
     covers = SEEDS_AND_SENTENCES if min(len(system), len(baseline)) > 1 else SENTENCES
     if gain < 1e-9 or error == 0:
@@ -53,10 +74,14 @@ def _mean(seeds: Sequence[Score]) -> float:
     return statistics.fmean(score.value for score in seeds)
 
 
-def _sentence_variance(added: Sequence[Score], subtracted: Sequence[Score]) -> float:
+def _sentence_variance(
+    added: Sequence[Score], subtracted: Sequence[Score], resamples: int = RESAMPLES, seed: int = SEED
+) -> float:
     """The bootstrap's variance of one mean less another, with the same sentences drawn for every run."""
     weights = [1 / len(added)] * len(added) + [-1 / len(subtracted) for _ in subtracted]
-    return (Estimate.of(np.dot(weights, resampled([*added, *subtracted]))).margin / _Z_95) ** 2
+    return (
+        Estimate.of(np.dot(weights, resampled([*added, *subtracted], resamples, seed))).margin / _Z_95
+    ) ** 2
 
 
 def _standard_error(sentence_variance: float, systems: Sequence[Sequence[Score]]) -> tuple[float, float]:

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated
 
-from pydantic import AfterValidator
+from pydantic import AfterValidator, BeforeValidator
 
-from mmt_plugin.settings import Between, CommandSettings, setting, suggestion
+from mmt_plugin.settings import Between, CommandSettings, OneOf, setting, suggestion
 
 
 def _known_tokenizer(name: str) -> str:
@@ -26,6 +26,7 @@ def _known_mask(mask: str) -> str:
 
 Draws = Annotated[int, Between(1, 1_000_000)]
 Seed = Annotated[int, Between(0, 2**64 - 1)]
+ExtraMetric = Annotated[str, OneOf("chrf++", "ter"), BeforeValidator(str.lower)]
 
 
 @dataclass(frozen=True)
@@ -49,6 +50,9 @@ class ScoreSettings(ComparingSettings):
     resamples: Draws = setting(1000, "Of the bootstrap, for intervals.", in_study=False)
     trials: Draws = setting(10_000, "Of the randomisation test, for p-values.", in_study=False)
     seed: Seed = setting(12345, "Of the resamples and the trials.", in_study=False)
+    metric: tuple[ExtraMetric, ...] = setting(
+        (), "Add this metric. Repeat it for both.", "chrf++|ter", in_study=False
+    )
 
 
 @dataclass(frozen=True)

@@ -4,8 +4,12 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
-from sacrebleu import BLEU, CHRF
+from sacrebleu import BLEU, CHRF, TER
+
+from mmt_plugin.evaluation import seeds
+from mmt_plugin.evaluation.metrics import bleu
 
 
 @pytest.fixture
@@ -26,10 +30,65 @@ def systems_of(result):
 def test_tokeniser_casing_and_two_references_equal_sacrebleus(score, write, references, perturb):
     said, second = [line.title() for line in perturb(references, 0.3, 1)], perturb(references, 0.3, 2)
     options = "--reference", write("second", second), "--tokenize", "intl", "--lowercase", "--json"
-    result = json.loads(score(write("out", said), *options).stdout)
-    for name, metric in {"bleu": BLEU(lowercase=True, tokenize="intl"), "chrf": CHRF(lowercase=True)}.items():
+    result = json.loads(score(write("out", said), *options, "--metric", "TER", "--metric", "chrF++").stdout)
+    metrics = {"bleu": BLEU(lowercase=True, tokenize="intl"), "chrf": CHRF(lowercase=True), "ter": TER()}
+    for name, metric in (metrics | {"chrf++": CHRF(lowercase=True, word_order=2)}).items():
         assert result["systems"][0][name] == metric.corpus_score(said, [references, second]).score
         assert result["signatures"][name] == str(metric.get_signature())
+
+
+@pytest.mark.parametrize("words", [0, 5, 99])
+def test_brevity_penalty_equals_sacrebleus(score, write, references, words):
+    said = [" ".join(f"{line} und".split()[:words]) for line in references]
+    expected = BLEU(tokenize="none").corpus_score(said, [references])
+    [system] = systems_of(score(write("out", said), "--json", "--force"))
+    assert (system["brevity_penalty"], system["length_ratio"]) == (expected.bp, expected.ratio)
+    assert f"{expected.bp:.3f} {expected.ratio:.3f}" in " ".join(score("out", "--force").stdout.split())
+
+
+def test_ter_counts_chinese_characters(score, write):
+    write("ref", ["两个孩子在海边玩。"])
+    [system] = systems_of(score(write("out", ["三个孩子在海边玩。"]), "--metric", "ter", "--json"))
+    assert system["ter"] == pytest.approx(100 / 9)
+
+
+def test_translations_are_saved_in_order_and_joined(score, write, references, perturb, generated):
+    said = ["", *perturb(references, 0.3, 1)[1:]]
+    write("out", generated([line.replace("hund", "hu@@ nd") for line in said], references, 2))
+    saving = "--save-translations", "first", "--save-translations", "second"
+    assert score("out", "ref", "--remove-bpe", *saving, "--trials", 1, "--resamples", 1).exit_code == 0
+    for name, lines in (("first", said), ("second", references)):
+        assert Path(name).read_text(encoding="utf-8") == "".join(f"{line}\n" for line in lines)
+
+
+def test_runs_are_the_seeds_of_a_system_and_get_the_studies_test(score, write, references, perturb):
+    texts = {
+        name: perturb(references, 0.4 if "a" in name else 0.2, name) for name in "a1 a2 a3 b1 b2 c".split()
+    }
+    scores = {write(name, lines): bleu(lines, references) for name, lines in texts.items()}
+    first, second = ([scores[name] for name in scores if letter in name] for letter in "ab")
+    files = "--system A a1 a2 --resamples 50 a3 --seed 7 --system=B b1 b2 --system C c".split()
+    a, b, c = systems_of(score(*files, "--json"))
+    values = [run.value for run in first]
+    assert [(run["name"], run["bleu"]) for run in a["runs"]] == [
+        *zip(["a1", "a2", "a3"], values, strict=True)
+    ]
+    assert (a["bleu"], a["deviations"]["bleu"]) == pytest.approx((np.mean(values), np.std(values, ddof=1)))
+    assert (a["intervals"]["bleu"]["low"], a["intervals"]["bleu"]["high"]) == seeds.interval(first, 50, 7)
+    assert (b["p_values"]["bleu"], b["p_covers"]) == seeds.significance(second, first, 50, 7)
+    assert (a["p_covers"], b["p_covers"], c["p_covers"]) == (None, "seeds and sentences", "sentences")
+    rows = {line.split()[0]: line.split()[1:] for line in score(*files).stdout.splitlines() if line}
+    assert rows["A"][0:4:3] == [f"{np.mean(values):.2f}", f"{np.std(values, ddof=1):.2f}"]
+    assert rows["a2"][0] == f"{values[1]:.2f}"
+    assert rows["C"][3].endswith("†") and "†" not in "".join(rows["B"])
+
+
+def test_one_system_has_an_interval_which_for_ter_may_pass_100(score, write, references):
+    write("long", [f"{line} {line} {line}" for line in references])
+    result = score("--system", "A", "long", "long", "--metric", "ter", "--resamples", 20, "--json")
+    [system] = systems_of(result)
+    assert system["intervals"]["ter"]["high"] == pytest.approx(200) and system["p_values"]["ter"] is None
+    assert "Some runs of A have the same translations" in result.stderr
 
 
 def test_plain_text_fairseqs_output_and_a_pipe_agree(score, write, references, perturb, generated):
@@ -141,6 +200,13 @@ def test_files_that_do_not_belong_together_are_refused_unless_forced(score, writ
         (["generated"], "generated lacks sentence 56 and 4 more"),
         (["gone"], "gone: no such file"),
         (["-", "-"], "only once"),
+        (["ref", "--metric", "comet"], "Choose from: chrf++, ter"),
+        (["--system", "a.png", "ref"], "--system needs a name"),
+        (["--system", "--json", "ref"], "--system needs a name"),
+        (["ref", "--system", "A"], "A has no files"),
+        (["--system", "A", "ref", "--system", "A", "ref"], "Two systems are named A"),
+        (["ref", "ref", "--save-translations", "plain"], "2 in all, not 1"),
+        (["a.png", "--save-translations", "./ref"], "also an input"),
         (["ref", "--tokenize", "moses"], "Choose from: none"),
         (["ref", "--remove-bpe=letters"], "Use subword_nmt or sentencepiece"),
         (["ref", "--plot", "a.png"], "give --train-text"),
