@@ -70,6 +70,13 @@ def significance(
     return Significance(2 * float(special.stdtr(freedom, -gain / error)), covers)
 
 
+def gain_interval(system: Sequence[Score], baseline: Sequence[Score]) -> tuple[float, float]:
+    """A 95% interval for the system's mean less the baseline's, from the t-test's standard error."""
+    error, freedom = _standard_error(_sentence_variance(system, baseline), [system, baseline])
+    gain, margin = _mean(system) - _mean(baseline), error * float(special.stdtrit(freedom, 0.975))
+    return gain - margin, gain + margin
+
+
 def _mean(seeds: Sequence[Score]) -> float:
     return statistics.fmean(score.value for score in seeds)
 

@@ -20,6 +20,8 @@ def test_with_no_variation_between_sentences_it_is_welchs_test():
     assert found.covers == "seeds and sentences"
     assert found.p_value == pytest.approx(stats.ttest_ind(ours, theirs, equal_var=False).pvalue, rel=1e-4)
     assert seeds.interval(system) == pytest.approx(stats.t.interval(0.95, 2, 40, stats.sem(ours)), rel=1e-5)
+    expected = stats.ttest_ind(ours, theirs, equal_var=False).confidence_interval()
+    assert seeds.gain_interval(system, baseline) == pytest.approx(tuple(expected), rel=1e-4)
 
 
 def test_with_no_variation_between_seeds_it_is_a_paired_test_over_sentences():
