@@ -44,6 +44,7 @@ setup(
         "protobuf>=4",  # reads SentencePiece's model files
         "pooch>=1.8",
         "pydantic>=2.12",
+        "pylatexenc>=2.10",
         "pyyaml>=6",
         "regex>=2023.10.3",
         "rich>=13",

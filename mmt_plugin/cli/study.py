@@ -19,7 +19,7 @@ MAX_WARNINGS = 20
 
 @click.group()
 def study() -> None:
-    """Run a grid of experiments from one YAML file, and report on it.
+    """Train and compare the systems of one YAML file, and report on them.
 
     \b
     Example:
@@ -42,7 +42,7 @@ def study() -> None:
     "--only",
     metavar="PATTERN",
     multiple=True,
-    help="Run only the cells whose name holds this; * is any text. Repeat it for more.",
+    help="Run only this system, or the cells whose name holds this; * is any text. Repeat it for more.",
 )
 @click.option("--dry-run", is_flag=True, help="Print the commands that are left to run, one a line.")
 @click.option("--json", "as_json", is_flag=True, help="Print JSON for programs.")
@@ -54,21 +54,17 @@ def run(file: str, output: str | None, dry_run: bool, as_json: bool, **settings:
 
     \b
       format_version: 1
-      data: {train: data/train, valid: data/valid}   # data/train.en, data/train.de, ...
-      tests: [data/test]
-      vectors:
-        mine: {files: {en: en.vec, de: de.vec}}
-      grid:
-        pairs: [en-de]
-        architectures: [nmt_gru]
-        vectors: [mine]
-        debias: [none, abtt]
-        seeds: [1, 2, 3]
+      data: data-bin                # from `mmt prepare`
+      systems:
+        Text only: {architecture: nmt_transformer}
+        Gated: {architecture: gated_transformer}
+        Less dropout: {architecture: gated_transformer, training: {dropout: 0.1}}
+      grid: {pairs: en-de, seeds: [1, 2, 3]}
 
     \b
     Examples:
       mmt study run examples/multi30k/paper.yaml --dry-run
-      mmt study run study.yaml --output results --jobs 2 --only 'en-de*abtt'
+      mmt study run study.yaml --output results --jobs 2 --only 'Text only'
     """
     from mmt_plugin.study.run import run_study, study_commands
 
@@ -96,14 +92,16 @@ def run(file: str, output: str | None, dry_run: bool, as_json: bool, **settings:
 @click.option(
     "--baseline",
     metavar="NAME",
-    default="random",
-    help="What gains are over: an embedding, such as 'glove none', or an architecture, such as nmt_gru.",
+    help="What gains are over: a system, an embedding such as 'glove none', or an architecture.  "
+    "[default: random embeddings, or else the first system]",
 )
 @click.option(
     "--meteor-jar", metavar="FILE", help="For METEOR's p-values.  [default: METEOR_JAR, or the installed one]"
 )
 @click.option("--json", "as_json", is_flag=True, help="Print JSON for programs, in place of the Markdown.")
-def report(folder: str, output: str | None, baseline: str, meteor_jar: str | None, as_json: bool) -> None:
+def report(
+    folder: str, output: str | None, baseline: str | None, meteor_jar: str | None, as_json: bool
+) -> None:
     """Write a study's table as Markdown, CSV and LaTeX, and an HTML page.
 
     The page adds learning curves, rare words and the sentences on which systems differ most. The study may

@@ -1,23 +1,62 @@
-"""study.json: the cells of the study that last ran in a folder, and where their files are or will be."""
+"""study.json: the cells of the study that last ran in a folder, and where their files are or will be.
 
+When another study file is run into the folder, the manifest of the first moves to earlier/.
+"""
+
+import hashlib
+import logging
+import os
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
+
+from filelock import FileLock
 
 from mmt_plugin.errors import InputError
 from mmt_plugin.files import read_json, write_json
 from mmt_plugin.overwriting import unprotect
 from mmt_plugin.study.plan import flags
-from mmt_plugin.study.plan.cells import CellPlan
-from mmt_plugin.study.plan.flags import Flags
+from mmt_plugin.study.plan.cells import CellPlan, Planner
 from mmt_plugin.study.plan.steps import FORMAT_VERSION, Step
-from mmt_plugin.study.plan.study_file import Study
+
+logger = logging.getLogger(__name__)
 
 FILE_NAME = "study.json"
+EARLIER = "earlier"
+
+Manifest = dict[str, Any]
 
 
-def write_manifest(folder: Path, study: Study, plans: Sequence[CellPlan], scoring: Flags) -> None:
+def write_manifest(planner: Planner, plans: Sequence[CellPlan]) -> None:
+    """It replaces that of the same study file, and any that has no translations of its own."""
+    folder, new = planner.folder, _manifest(planner, plans)
+    with FileLock(folder / "study.lock"):
+        earlier = read_manifests(folder) if (folder / FILE_NAME).exists() else {}
+        for path, old in earlier.items():
+            unprotect(path)
+            # The first release did not record the file.
+            is_same = old["file"] == new["file"] if "file" in old else old.get("name") == new["name"]
+            if is_same or _translations(old) <= _translations(new):
+                if path != folder / FILE_NAME:
+                    path.unlink()
+            elif path == folder / FILE_NAME:
+                digest = hashlib.sha256(os.fsencode(old.get("file") or old["name"])).hexdigest()
+                write_json(folder / EARLIER / f"{digest[:12]}.json", old)
+                logger.info("%s also holds the study '%s'. The report will show both.", folder, old["name"])
+        write_json(folder / FILE_NAME, new)
+
+
+def _translations(manifest: Manifest) -> set[str]:
+    """A damaged manifest has none, so a run replaces it."""
+    with suppress(KeyError, TypeError, AttributeError):
+        return {test["decode"]["output"] for cell in manifest["cells"] for test in cell["tests"].values()}
+    return set()
+
+
+def _manifest(planner: Planner, plans: Sequence[CellPlan]) -> Manifest:
     """Paths in it are relative, so that the folder can be moved."""
+    folder, study = planner.folder, planner.study
 
     def relative(path: Path) -> str:
         return str(path.relative_to(folder))
@@ -29,7 +68,8 @@ def write_manifest(folder: Path, study: Study, plans: Sequence[CellPlan], scorin
         {
             "name": plan.cell.name,
             "pair": plan.cell.pair,
-            "architecture": plan.cell.architecture,
+            "system": plan.cell.system if plan.cell.system in study.systems else None,
+            "architecture": study.system(plan.cell.system).architecture,
             "embedding": " ".join(plan.cell.embedding.words),
             "vectors": plan.cell.embedding.vectors,
             "debias": plan.cell.embedding.debias,
@@ -53,19 +93,26 @@ def write_manifest(folder: Path, study: Study, plans: Sequence[CellPlan], scorin
         }
         for plan in plans
     ]
-    settings = flags.as_settings(scoring)
-    name = study.name or study.file.path.stem
-    content = {"name": name, "tests": list(study.test_splits), "scoring": settings, "cells": cells}
-    unprotect(folder / FILE_NAME)
-    write_json(folder / FILE_NAME, {"format_version": FORMAT_VERSION, **content})
+    return {
+        "format_version": FORMAT_VERSION,
+        "name": study.name or study.file.path.stem,
+        "file": os.path.relpath(study.file.path.resolve(), folder.resolve()),
+        "tests": list(study.test_splits),
+        "scoring": flags.as_settings(planner.scoring),
+        "cells": cells,
+    }
 
 
-def read_manifest(folder: Path) -> dict[str, Any]:
-    path = folder / FILE_NAME
-    if not path.is_file():
+def read_manifests(folder: Path) -> dict[Path, Manifest]:
+    """Those of all the studies in a folder, the last to run first."""
+    if not (folder / FILE_NAME).is_file():
         raise InputError(
             f"{folder} is not a study's folder: it has no {FILE_NAME}. Give the output of `mmt study run`."
         )
+    return {path: _read(path) for path in [folder / FILE_NAME, *sorted(folder.glob(f"{EARLIER}/*.json"))]}
+
+
+def _read(path: Path) -> Manifest:
     manifest = read_json(path)
     version = manifest.get("format_version") if isinstance(manifest, dict) else None
     if version is None or not isinstance(manifest.get("cells"), list):

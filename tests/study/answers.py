@@ -10,10 +10,14 @@ PICTURES = {"imagination_gru": "training", "vagnet_gru": "always", "doubly_atten
 
 def ask(questions):
     code = sorted(questions.user_dir.glob("*.py")) if questions.user_dir else []
-    facts = {
-        name: {"pictures": PICTURES.get(name, "never"), "code": code if name == "my_model" else []}
-        for name in questions.training
-    }
+    facts = [
+        {
+            "pictures": PICTURES.get(name, "never"),
+            "code": code if name == "my_model" else [],
+            "widths": dict.fromkeys(["encoder", "decoder"], 128 if name.endswith("transformer") else 300),
+        }
+        for name, _ in questions.training
+    ]
     return fairseq_answers.Answers(architectures=facts)
 
 

@@ -80,9 +80,12 @@ class Workbench:
         return STUDY["data"] | {"features": "data/{split}.h5"}
 
     def describe(self, grid=(), **sections):
-        """Write the study file, with these sections in the place of the usual ones."""
+        """Write the study file, with these sections in the place of the usual ones. None drops one."""
         grid = grid if isinstance(grid, list) else STUDY["grid"] | dict(grid)
-        self.file.write_text(yaml.safe_dump(STUDY | {"grid": grid} | sections, sort_keys=False))
+        given = {
+            key: value for key, value in (STUDY | {"grid": grid} | sections).items() if value is not None
+        }
+        self.file.write_text(yaml.safe_dump(given, sort_keys=False))
 
     def steer(self, name, text=None):
         path = self.control / name

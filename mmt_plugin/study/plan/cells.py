@@ -5,10 +5,10 @@ from pathlib import Path
 
 from mmt_plugin.evaluation.meteor.program import MeteorMissing, find_jar, find_java
 from mmt_plugin.study.plan import flags
+from mmt_plugin.study.plan.file.grid import Cell
+from mmt_plugin.study.plan.file.study_file import Study
 from mmt_plugin.study.plan.flags import Flags
-from mmt_plugin.study.plan.grid import Cell
 from mmt_plugin.study.plan.steps import Identity, Input, Step, command
-from mmt_plugin.study.plan.study_file import Study
 from mmt_plugin.study.plan.texts import Text
 from mmt_plugin.study.plan.training import TrainingPlanner
 
@@ -56,21 +56,20 @@ class Planner(TrainingPlanner):
         return CellPlan(cell, self._text(self.study.train, cell), train, tests)
 
     def _evaluate(self, cell: Cell, train: Step, name: str) -> Evaluation:
-        split, data = self.study.test_splits[name], self._test_data(cell, name)
-        text, checkpoint, needs = self._text(split, cell), train.outputs[0], {"train": train, "data": data}
-        architecture = self.architectures[cell.architecture]
+        split, (data, subset) = self.study.test_splits[name], self._test_data(cell, name)
+        text, checkpoint, needs = self._text(split, cell), train.outputs[0], {"train": train} | data.needs
+        model = self.models[cell.system]
         pictures: Flags = {
-            "image-features": split.features or False,
-            "allow-missing-images": architecture.training.get("allow-missing-images", False),
+            "image-features": self.study.features_of(cell.system, split) or False,
+            "allow-missing-images": model.training.get("allow-missing-images", False),
         }
 
         def step(
             kind: str, words: list[object], options: Flags, needs: dict[str, Step], **inputs: Input
         ) -> Step:
             """It prints its result, which is kept in the cell's folder."""
-            identity = Identity(
-                kind, flags.as_settings(options), flags.as_inputs(options, self.checksums) | inputs, needs
-            )
+            inputs |= flags.as_inputs(options, self.checksums) | (data.inputs if "train" in needs else {})
+            identity = Identity(kind, flags.as_settings(options), inputs, needs)
             stem = _stem(train.folder, f"{name}.{kind}", identity.fingerprint)
             output = Path(f"{stem}.out" if kind == "decode" else f"{stem}.json")
             commands = [command(*words, *flags.as_words(options), stdout=output)]
@@ -78,8 +77,8 @@ class Planner(TrainingPlanner):
             return self._shared(Step(title, identity, stem, commands, [output], text.lines))
 
         words: list[object] = ["fairseq-generate", data.folder, "--user-dir", self.user_dir]
-        words += ["--path", checkpoint, "--gen-subset", "test"]
-        options = (pictures if architecture.pictures == "always" else {}) | self.study.decoding
+        words += ["--path", checkpoint, "--gen-subset", subset]
+        options = (pictures if model.pictures == "always" else {}) | self.study.decoding
         decode = step("decode", words, options, needs)
         # `mmt score` chooses the same by itself. It is named so that scores made with another are made again.
         chosen: Flags = {} if text.tokenizer == "none" else {"tokenize": text.tokenizer}
@@ -94,9 +93,9 @@ class Planner(TrainingPlanner):
         )
         if not self.study.cells[cell]:
             return Evaluation(text, tokenize, decode, score, None)
-        words = ["mmt", "probe", data.folder, "--checkpoint", checkpoint, "--split", "test", "--json"]
+        words = ["mmt", "probe", data.folder, "--checkpoint", checkpoint, "--split", subset, "--json"]
         words += ["--user-dir", self.study.user_dir] if self.study.user_dir else []
-        options = (pictures if architecture.pictures != "never" else {}) | self.study.probing
+        options = (pictures if model.pictures != "never" else {}) | self.study.probing
         plain = [*words, "--reference", f"{text.prefix}.{cell.target}"], options, needs
         if not checkpoint.exists() and (earlier := step("probe", *plain)).is_done():
             # The first release probed without the study's settings. That is no reason to train again.

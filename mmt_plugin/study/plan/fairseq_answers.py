@@ -1,12 +1,14 @@
 """What only fairseq can tell a study. It needs torch, so it is asked once a run, in a process of its own."""
 
 import contextlib
+import dataclasses
 import difflib
 import importlib
 import io
 import subprocess
 import sys
 from pathlib import Path
+from typing import Any
 
 from pydantic import BaseModel
 
@@ -16,17 +18,21 @@ TASK = "multimodal_translation"
 
 
 class Questions(BaseModel):
-    """The study's own flags: of training for each architecture, and of decoding."""
+    """The study's own flags: of training, as (architecture, flags) for each system, and of decoding."""
 
     user_dir: Path | None
-    training: dict[str, list[str]]
+    training: list[tuple[str, list[str]]]
     decoding: list[str]
 
 
 class ArchitectureFacts(BaseModel):
-    """pictures: when it reads features. code: the user's files, if it comes from them."""
+    """pictures: when it reads features. code: the user's files, if it comes from them.
+
+    widths: those of its embeddings under the study's flags, by "encoder" and "decoder", if it tells them.
+    """
 
     pictures: str = "never"
+    widths: dict[str, int] = {}
     code: list[Path] = []
     problem: str = ""
     refused_flags: str = ""
@@ -34,7 +40,7 @@ class ArchitectureFacts(BaseModel):
 
 class Answers(BaseModel):
     user_dir_problem: str = ""
-    architectures: dict[str, ArchitectureFacts] = {}
+    architectures: list[ArchitectureFacts] = []
     refused_decoding: str = ""
 
 
@@ -65,8 +71,8 @@ def answer(questions: Questions) -> Answers:
         )
     importlib.import_module("mmt_plugin.models")
     return Answers(
-        architectures={name: _facts(name, words, folder) for name, words in questions.training.items()},
-        refused_decoding=_refusal(questions.decoding),
+        architectures=[_facts(name, words, folder) for name, words in questions.training],
+        refused_decoding=_parse(questions.decoding)[1],
     )
 
 
@@ -91,11 +97,30 @@ def _facts(name: str, words: list[str], folder: Path | None) -> ArchitectureFact
     users = _modules_in(folder) if folder else {}
     parts = ARCH_MODEL_REGISTRY[name], ARCH_CONFIG_REGISTRY[name]
     is_users = any(part.__module__ in users for part in parts)
+    settings, refusal = _parse(words, name)
     return ArchitectureFacts(
+        widths={} if refusal else _widths(name, settings),
         pictures="always" if model.translates_with_picture else "training" if model.feature_kind else "never",
         code=sorted(users.values()) if is_users else [],
-        refused_flags=_refusal(words, name),
+        refused_flags=refusal,
     )
+
+
+def _widths(architecture: str, settings: dict[str, Any]) -> dict[str, int]:
+    """The parser leaves out the defaults of a model's dataclass, and one of them may follow another."""
+    from fairseq.models import ARCH_MODEL_NAME_REGISTRY, MODEL_DATACLASS_REGISTRY
+    from omegaconf import OmegaConf
+    from omegaconf.errors import OmegaConfBaseException
+
+    config = MODEL_DATACLASS_REGISTRY.get(ARCH_MODEL_NAME_REGISTRY[architecture])
+    defaults = {field.name: field.default for field in dataclasses.fields(config)} if config else {}
+    sizes = {name: value for name, value in (defaults | settings).items() if name.endswith("_embed_dim")}
+    model = OmegaConf.create({"model": sizes}).model
+    try:
+        widths = {side: OmegaConf.select(model, f"{side}_embed_dim") for side in ("encoder", "decoder")}
+    except OmegaConfBaseException:  # it follows some other setting, so the vectors are left as they are
+        return {}
+    return {side: width for side, width in widths.items() if isinstance(width, int)}
 
 
 def _modules_in(folder: Path) -> dict[str, Path]:
@@ -107,24 +132,25 @@ def _modules_in(folder: Path) -> dict[str, Path]:
     }
 
 
-def _refusal(words: list[str], architecture: str | None = None) -> str:
-    """What fairseq-train objects to in these flags, or without an architecture fairseq-generate; or ''."""
+def _parse(words: list[str], architecture: str | None = None) -> tuple[dict[str, Any], str]:
+    """The settings that fairseq-train makes of these flags, or its objection to them.
+
+    Without an architecture, the flags are fairseq-generate's.
+    """
     from fairseq import options
 
-    if not words:
-        return ""
     parser = options.get_training_parser() if architecture else options.get_generation_parser()
     arguments = ["data", "--task", TASK, *(["--arch", architecture] if architecture else []), *words]
     messages = io.StringIO()
     try:
         with contextlib.redirect_stderr(messages):
-            options.parse_args_and_arch(parser, arguments)
+            return vars(options.parse_args_and_arch(parser, arguments)), ""
     except InputError as error:
-        return str(error).rstrip(".")
+        return {}, str(error).rstrip(".")
     except SystemExit as ending:
         said = ending.code if isinstance(ending.code, str) else messages.getvalue()
-        return said.strip().rpartition("\n")[2].rpartition("error: ")[2].rstrip(".") or "a flag is refused"
-    return ""
+        reason = said.strip().rpartition("\n")[2].rpartition("error: ")[2].rstrip(".")
+        return {}, reason or "a flag is refused"
 
 
 if __name__ == "__main__":

@@ -20,8 +20,8 @@ from pydantic import (
 
 from mmt_plugin.settings import settings_of
 from mmt_plugin.study.plan.checksums import Checksums
+from mmt_plugin.study.plan.file.yaml_file import Mistake, Section, absolute, listed
 from mmt_plugin.study.plan.steps import Input
-from mmt_plugin.study.plan.yaml_file import Mistake, Section, absolute, listed
 
 
 @dataclass(frozen=True)
@@ -45,12 +45,12 @@ _OWN = {
     "user-dir": "Move it to the top level of the file.",
     "source-lang": "Use the grid's 'pairs'.",
     "target-lang": "Use the grid's 'pairs'.",
-    "image-features": "Use 'features' under 'data' or 'tests'.",
+    "image-features": "Use 'features' under 'data', 'tests' or a system.",
     "distributed-world-size": "Each cell takes one GPU: remove it and use --jobs.",
 }
 _CHECKPOINTS = "A study keeps the best and the last checkpoint in the cell's folder: remove it."
 _OWN_TRAINING = _OWN | {
-    "arch": "Use the grid's 'architectures'.",
+    "arch": "Use the grid's 'architectures', or a system's 'architecture'.",
     "seed": "Use the grid's 'seeds'.",
     **dict.fromkeys(["encoder-embed-path", "decoder-embed-path"], "Use 'vectors'."),
     **dict.fromkeys(["train-subset", "valid-subset"], "Use 'train' and 'valid' under 'data'."),

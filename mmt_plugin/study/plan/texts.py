@@ -17,7 +17,7 @@ from mmt_plugin.evaluation.hypotheses import remove_subword_marks
 from mmt_plugin.evaluation.metrics import default_tokenizer
 from mmt_plugin.files import read_lines, write_text
 from mmt_plugin.study.plan.checksums import Checksums
-from mmt_plugin.study.plan.sections import Split
+from mmt_plugin.study.plan.file.sections import Split
 from mmt_plugin.study.plan.steps import Identity, Input
 
 

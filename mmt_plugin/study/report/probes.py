@@ -1,9 +1,9 @@
 """What `mmt probe` found in each probed cell, as a table."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Any
 
-from mmt_plugin.study.report.results import Run
+from mmt_plugin.study.report.results import Results
 from mmt_plugin.study.report.tables import PrintedTable, p_text
 
 TITLE = "Use of the picture"
@@ -28,8 +28,14 @@ _NOTES = [
 ]
 
 
-def lay_out_probes(runs: Sequence[Run]) -> PrintedTable | None:
-    rows = [row for run in runs for test, probe in run.probes.items() for row in _rows(run.name, test, probe)]
+def lay_out_probes(results: Results) -> PrintedTable | None:
+    runs = results.runs
+    rows = [
+        row
+        for run in runs
+        for test, probe in run.probes.items()
+        for row in _rows(results.heading(run.study, run.name), test, probe)
+    ]
     found = [probe for run in runs for probe in run.probes.values() if "signatures" in probe]
     ways = dict.fromkeys(
         f"BLEU at beam {one['settings']['beam']}: {one['signatures']['bleu']}" for one in found

@@ -1,6 +1,7 @@
 """Reading what a study folder holds so far. It writes nothing, so a runner may be at work there."""
 
 import logging
+from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -10,7 +11,7 @@ from mmt_plugin.evaluation.comparison import Scorer
 from mmt_plugin.evaluation.hypotheses import read_hypotheses, remove_subword_marks
 from mmt_plugin.evaluation.metrics import METRIC_TITLES
 from mmt_plugin.files import iter_lines
-from mmt_plugin.study.manifest import FILE_NAME, read_manifest
+from mmt_plugin.study.manifest import Manifest, read_manifests
 from mmt_plugin.study.plan.steps import read_record
 from mmt_plugin.study.run.execution import is_locked
 
@@ -27,6 +28,20 @@ class Scored:
 
 
 @dataclass(frozen=True)
+class System:
+    """What a row of a table stands for. `name` is the user's, or else the architecture's.
+
+    `is_alone` says that the study has it with no other embeddings. `title` tells it from all the others.
+    """
+
+    name: str
+    architecture: str
+    embedding: str
+    is_alone: bool
+    title: str
+
+
+@dataclass(frozen=True)
 class Run:
     """One cell. `state` is finished, running, failed, interrupted or waiting; `note` explains a failure.
 
@@ -35,9 +50,9 @@ class Run:
     """
 
     name: str
+    study: str
     pair: str
-    architecture: str
-    embedding: str
+    system: System
     seed: int
     folder: str
     state: str
@@ -60,6 +75,7 @@ class TestSet:
     __test__ = False  # pytest goes by the name
 
     name: str
+    study: str
     pair: str
     sources: list[str]
     references: list[str]
@@ -70,28 +86,59 @@ class TestSet:
 
 @dataclass(frozen=True)
 class Results:
-    name: str
+    """All the `studies` that ran in a folder. `left_out` counts the trained cells that none of them names."""
+
+    studies: list[str]
     tests: list[TestSet]
     runs: list[Run]
+    left_out: int = 0
+
+    @property
+    def name(self) -> str:
+        return "; ".join(self.studies)
+
+    def heading(self, study: str, *parts: str) -> str:
+        """It names the study only where there are several."""
+        return ", ".join(filter(None, [study if len(self.studies) > 1 else "", *parts]))
 
 
 def read_results(folder: Path) -> Results:
-    manifest = read_manifest(folder)
-    try:
-        tests: dict[tuple[str, str], TestSet] = {}
-        for name in manifest["tests"]:
-            for cell in manifest["cells"]:
-                if (name, cell["pair"]) not in tests:
-                    tests[name, cell["pair"]] = _test_set(folder, cell, name, manifest["scoring"])
-        runs = [_run(folder, cell, tests) for cell in manifest["cells"]]
-        return Results(manifest["name"], list(tests.values()), runs)
-    except (KeyError, TypeError, IndexError) as error:
-        raise InputError(
-            f"{folder / FILE_NAME} is damaged ({error!r}). `mmt study run` writes it anew."
-        ) from None
+    studies: list[str] = []
+    tests: list[TestSet] = []
+    runs: list[Run] = []
+    for path, manifest in read_manifests(folder).items():
+        try:
+            name = manifest["name"]
+            studies.append(f"{name} ({manifest.get('file', path.name)})" if name in studies else name)
+            its_tests, its_runs = _read_study(folder, studies[-1], manifest)
+        except (KeyError, TypeError, IndexError) as error:
+            raise InputError(f"{path} is damaged ({error!r}). `mmt study run` writes it anew.") from None
+        tests += its_tests
+        runs += its_runs
+    records = folder.glob("cells/*/train.record.json")
+    trained = {record.parent for record in records if read_record(record).get("status") == "done"}
+    return Results(studies, tests, runs, len(trained - {folder / run.folder for run in runs}))
 
 
-def _test_set(folder: Path, cell: dict[str, Any], name: str, scoring: dict[str, Any]) -> TestSet:
+def _read_study(folder: Path, study: str, manifest: Manifest) -> tuple[list[TestSet], list[Run]]:
+    cells = manifest["cells"]
+    tests: dict[tuple[str, str], TestSet] = {}
+    for name in manifest["tests"]:
+        for cell in cells:
+            if (name, cell["pair"]) not in tests:
+                tests[name, cell["pair"]] = _test_set(folder, study, cell, name, manifest["scoring"])
+    keys = [(cell.get("system") or cell["architecture"], cell["embedding"]) for cell in cells]
+    embeddings = Counter(name for name, _ in set(keys))
+    runs = []
+    for cell, (name, embedding) in zip(cells, keys, strict=True):
+        is_alone = embeddings[name] == 1
+        title = name if is_alone and cell.get("system") else f"{name} {embedding}"
+        system = System(name, cell["architecture"], embedding, is_alone, title)
+        runs.append(_run(folder, study, system, cell, tests))
+    return list(tests.values()), runs
+
+
+def _test_set(folder: Path, study: str, cell: dict[str, Any], name: str, scoring: dict[str, Any]) -> TestSet:
     """`scoring` holds the flags that `mmt score` was given."""
     files, remove_bpe = cell["tests"][name], scoring.get("remove-bpe")
     sources, references = (_lines(folder / files[role]) for role in ("source", "reference"))
@@ -99,7 +146,7 @@ def _test_set(folder: Path, cell: dict[str, Any], name: str, scoring: dict[str, 
     tokenize = files.get("tokenize", scoring.get("tokenize", "none"))
     scorer = Scorer([references], tokenize, scoring.get("lowercase", False))
     return TestSet(
-        name, cell["pair"], sources, references, folder / cell["training_target"], remove_bpe, scorer
+        name, study, cell["pair"], sources, references, folder / cell["training_target"], remove_bpe, scorer
     )
 
 
@@ -107,7 +154,9 @@ def _lines(path: Path) -> list[str]:
     return list(iter_lines(path)) if path.exists() else []
 
 
-def _run(folder: Path, cell: dict[str, Any], tests: dict[tuple[str, str], TestSet]) -> Run:
+def _run(
+    folder: Path, study: str, system: System, cell: dict[str, Any], tests: dict[tuple[str, str], TestSet]
+) -> Run:
     def is_done(step: dict[str, str]) -> bool:
         return (
             read_record(folder / step["record"]).get("status") == "done"
@@ -128,7 +177,10 @@ def _run(folder: Path, cell: dict[str, Any], tests: dict[tuple[str, str], TestSe
     state, note = ("finished", "") if whole else ("failed", damage) if damage else _state(folder, cell)
     training = read_record(folder / cell["folder"] / "history.json")
     history, metric = training.get("validations", []), training.get("metric", "bleu")
-    labels = {key: cell[key] for key in ("name", "pair", "architecture", "embedding", "seed", "folder")}
+    labels = {key: cell[key] for key in ("name", "pair", "seed", "folder")} | {
+        "study": study,
+        "system": system,
+    }
     return Run(**labels, state=state, note=note, history=history, tests=scored, probes=probes, metric=metric)
 
 

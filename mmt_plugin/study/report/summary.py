@@ -1,4 +1,4 @@
-"""From single runs to the paper's table: one row for each architecture and embedding, over its seeds."""
+"""From single runs to the paper's table: one row for each system, over its seeds."""
 
 import logging
 import statistics
@@ -12,18 +12,15 @@ from mmt_plugin.evaluation.metrics import METRIC_TITLES, Score, composed
 from mmt_plugin.evaluation.significance import SIGNIFICANCE_LEVEL
 from mmt_plugin.files import PathLike
 from mmt_plugin.progress import progress
-from mmt_plugin.settings import suggestion
-from mmt_plugin.study.plan.grid import RANDOM
-from mmt_plugin.study.report.results import Results, Run, TestSet
+from mmt_plugin.study.report.baselines import baselines_of, check_baseline
+from mmt_plugin.study.report.results import Results, Run, System, TestSet
 
 logger = logging.getLogger(__name__)
-
-System = tuple[str, str]  # architecture, embedding
 
 
 @dataclass
 class Figures:
-    """One metric of one row. With one seed, `low` to `high` (95%) covers only the test sentences."""
+    """One metric of one row. The intervals are of 95%. With one seed they cover only the test sentences."""
 
     mean: float
     deviation: float | None = None
@@ -32,6 +29,8 @@ class Figures:
     gain: float | None = None
     p_value: float | None = None
     p_covers: str | None = None
+    gain_low: float | None = None
+    gain_high: float | None = None
 
     @property
     def is_significant(self) -> bool:
@@ -42,16 +41,16 @@ class Figures:
 class Row:
     """`runs` are the scored ones of its `planned` seeds, and its gains are over `baseline`."""
 
-    architecture: str
-    embedding: str
+    system: System
     planned: int
     runs: list[Run]
     baseline: System | None
     figures: dict[str, Figures]
 
     @property
-    def system(self) -> System:
-        return self.architecture, self.embedding
+    def is_compared(self) -> bool:
+        """Whether it has a baseline, and both have scores."""
+        return any(figures.gain is not None for figures in self.figures.values())
 
 
 @dataclass(frozen=True)
@@ -63,49 +62,48 @@ class Summary:
     signatures: dict[str, str]
     sentence_scores: dict[str, dict[str, Score]]
 
+    @property
+    def baselines(self) -> dict[System, System]:
+        return {row.system: row.baseline for row in self.rows if row.baseline}
 
-def summarise(results: Results, baseline: str = RANDOM, meteor_jar: PathLike | None = None) -> list[Summary]:
-    """`baseline` is an embedding, for gains within each architecture, or an architecture, for the reverse."""
-    architectures = dict.fromkeys(run.architecture for run in results.runs)
-    known = [*dict.fromkeys([RANDOM, *(run.embedding for run in results.runs)]), *architectures]
-    if baseline not in known:
-        raise InputError(
-            f"--baseline {baseline}: the study has no such system. {suggestion(baseline, known)}"
-        )
 
-    def baseline_of(system: System) -> System:
-        return (baseline, system[1]) if baseline in architectures else (system[0], baseline)
-
+def summarise(
+    results: Results, baseline: str | None = None, meteor_jar: PathLike | None = None
+) -> list[Summary]:
+    """`baselines_of` says what `baseline` may be."""
+    check_baseline([run.system for run in results.runs], baseline)
     with progress("Resampling", sum(len(run.tests) for run in results.runs)) as advance:
-        return [_table(results, test, baseline_of, meteor_jar, advance) for test in results.tests]
+        return [_table(results, test, baseline, meteor_jar, advance) for test in results.tests]
 
 
 def _table(
     results: Results,
     test: TestSet,
-    baseline_of: Callable[[System], System],
+    baseline: str | None,
     meteor_jar: PathLike | None,
     advance: Callable[[float], None],
 ) -> Summary:
     planned: dict[System, list[Run]] = {}
     for run in results.runs:
-        if run.pair == test.pair:
-            planned.setdefault((run.architecture, run.embedding), []).append(run)
+        if (run.study, run.pair) == (test.study, test.pair):
+            planned.setdefault(run.system, []).append(run)
     scored = {system: [run for run in runs if test.name in run.tests] for system, runs in planned.items()}
     runs = [run for group in scored.values() for run in group]
     signatures = _signatures(runs, test)
     sentence_scores = _sentence_scores(runs, test, signatures, meteor_jar)
 
     rows = []
-    order = list(dict.fromkeys(architecture for architecture, _ in planned))
-    for system in sorted(planned, key=lambda system: order.index(system[0])):
-        other = baseline_of(system)
-        against = scored.get(other, []) if other != system else []
+    order = list(dict.fromkeys(system.name for system in planned))
+    systems = sorted(planned, key=lambda system: order.index(system.name))
+    baselines = baselines_of(systems, baseline)
+    for system in systems:
+        other = baselines.get(system)
+        against = scored[other] if other else []
         figures = {
             metric: _figures(metric, test.name, scored[system], against, sentence_scores)
             for metric in (signatures if scored[system] else ())
         }
-        rows.append(Row(*system, len(planned[system]), scored[system], other if against else None, figures))
+        rows.append(Row(system, len(planned[system]), scored[system], other, figures))
         advance(len(scored[system]))
     return Summary(test, rows, signatures, sentence_scores)
 
@@ -175,4 +173,5 @@ def _figures(
         figures.low, figures.high = seeds.interval(ours)
         if theirs:
             figures.p_value, figures.p_covers = seeds.significance(ours, theirs)
+            figures.gain_low, figures.gain_high = seeds.gain_interval(ours, theirs)
     return figures

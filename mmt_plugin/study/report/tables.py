@@ -7,8 +7,9 @@ from mmt_plugin.evaluation import runaways
 from mmt_plugin.evaluation.metrics import METRIC_TITLES
 from mmt_plugin.evaluation.seeds import SEEDS_AND_SENTENCES, SENTENCES
 from mmt_plugin.evaluation.significance import SIGNIFICANCE_LEVEL
+from mmt_plugin.study.report import baselines
 from mmt_plugin.study.report.results import Results
-from mmt_plugin.study.report.summary import Figures, Summary
+from mmt_plugin.study.report.summary import Figures, Row, Summary
 
 DAGGER = "†"
 
@@ -25,26 +26,32 @@ class PrintedTable:
     significant_gains: dict[tuple[int, int], float] = field(default_factory=dict)  # by row and column
 
 
-def lay_out(table: Summary, baseline: str) -> PrintedTable:
-    header = ["architecture", "embeddings", "seeds"]
+def lay_out(results: Results, table: Summary) -> PrintedTable:
+    systems = [row.system for row in table.rows]
+    header = ["architecture" if all(system.name == system.architecture for system in systems) else "system"]
+    shows_embeddings = any(system.title != system.name for system in systems)
+    header += ["embeddings"] * shows_embeddings
+    text_columns = len(header)
+    header.append("seeds")
     for metric in table.signatures:
         header += [METRIC_TITLES[metric], "gain", "p"]
     rows: list[list[str]] = []
     gains = {}
     for row in table.rows:
         done = str(row.planned) if len(row.runs) == row.planned else f"{len(row.runs)} of {row.planned}"
-        cells = [row.architecture, row.embedding, done]
+        cells = [row.system.name, *[row.system.embedding] * shows_embeddings, done]
         for figures in map(row.figures.get, table.signatures):
             if figures and figures.gain and figures.is_significant:
                 gains[len(rows), len(cells) + 1] = figures.gain
-            cells += _texts(figures)
+            cells += _texts(row, figures)
         rows.append(cells)
-    sentences = f" ({len(table.test.references):,} sentences)" if table.test.references else ""
-    title = f"{table.test.pair}, {table.test.name}{sentences}"
-    return PrintedTable(title, header, rows, _notes(table, baseline), significant_gains=gains)
+    test = table.test
+    sentences = f" ({len(test.references):,} sentences)" if test.references else ""
+    title = results.heading(test.study, test.pair, test.name + sentences)
+    return PrintedTable(title, header, rows, _notes(table), text_columns, gains)
 
 
-def _texts(figures: Figures | None) -> list[str]:
+def _texts(row: Row, figures: Figures | None) -> list[str]:
     if figures is None:
         return ["", "", ""]
     score = f"{figures.mean:.2f}"
@@ -52,18 +59,20 @@ def _texts(figures: Figures | None) -> list[str]:
         score += f" ± {figures.deviation:.2f}"
     elif figures.low is not None:
         score += f" [{figures.low:.1f}, {figures.high:.1f}]"
-    gain = "" if figures.gain is None else f"{figures.gain:+.2f}".replace("-", "−")
-    if figures.p_value is None:
-        return [score, gain, ""]
-    gain += "*" if figures.is_significant else ""
-    return [score, gain, p_text(figures.p_value) + (DAGGER if figures.p_covers == SENTENCES else "")]
+    if figures.gain is None:
+        return [score, "" if row.baseline else "baseline", ""]
+    gain, p = f"{figures.gain:+.2f}", ""
+    if figures.p_value is not None:
+        gain += "*" * figures.is_significant + f" [{figures.gain_low:+.2f}, {figures.gain_high:+.2f}]"
+        p = p_text(figures.p_value) + (DAGGER if figures.p_covers == SENTENCES else "")
+    return [score, gain.replace("-", "−"), p]
 
 
 def p_text(p_value: float) -> str:
     return "<0.001" if p_value < 0.0005 else f"{p_value:.3f}"
 
 
-def _notes(table: Summary, baseline: str) -> list[str]:
+def _notes(table: Summary) -> list[str]:
     figures = [found for row in table.rows for found in row.figures.values()]
     covered = {found.p_covers for found in figures}
     notes = []
@@ -71,12 +80,15 @@ def _notes(table: Summary, baseline: str) -> list[str]:
         notes.append("A score with ± is the mean and the standard deviation over seeds.")
     if any(found.deviation is None and found.low is not None for found in figures):
         notes.append("A score with brackets is one seed's, with its 95% interval over test sentences.")
-    if any(row.baseline for row in table.rows):
-        same = "embeddings" if any(row.architecture == baseline for row in table.rows) else "architecture"
+    if table.baselines:
         notes.append(
-            f"Gain is over {baseline} with the same {same}. An asterisk marks a two-sided "
-            f"p < {SIGNIFICANCE_LEVEL}, not corrected for the number of comparisons."
+            f"Gain is over {baselines.in_words(table.baselines)}, with its 95% interval. An asterisk marks a "
+            f"two-sided p < {SIGNIFICANCE_LEVEL}, not corrected for the number of comparisons."
         )
+    if awaited := {
+        row.baseline.title for row in table.rows if row.baseline and row.runs and not row.is_compared
+    }:
+        notes.append(f"Gains over {' and '.join(sorted(awaited))} are empty until that has scores.")
     if SEEDS_AND_SENTENCES in covered:
         notes.append(
             f"A p-value without {DAGGER} covers the variation between seeds and between test sentences "
@@ -100,7 +112,7 @@ def _runaway_counts(table: Summary) -> list[str]:
     for row in table.rows:
         texts = [run.tests[test.name].translations for run in row.runs]
         if count := sum(len(runaways.find_runaways(text, test.references)) for text in texts):
-            counts.append(f"{row.architecture} {row.embedding} ({count:,} of {sum(map(len, texts)):,})")
+            counts.append(f"{row.system.title} ({count:,} of {sum(map(len, texts)):,})")
     return counts
 
 
@@ -112,3 +124,19 @@ def progress_note(results: Results) -> str:
         return f"The study is finished: {finished} of {finished} cells."
     rest = ", ".join(f"{count} {state}" for state, count in states.items())
     return f"The study is unfinished: {finished} of {len(results.runs)} cells are finished; {rest}."
+
+
+def folder_notes(results: Results) -> list[str]:
+    """What else the folder holds than the cells of one study."""
+    notes = []
+    if len(results.studies) > 1:
+        notes.append(
+            f"{len(results.studies)} study files have run in this folder, and each has its own tables. To "
+            "compare their systems, name them all in one file: no finished cell trains again."
+        )
+    if results.left_out:
+        notes.append(
+            f"Trained cells that are left out: {results.left_out}. The study file no longer names them, or "
+            "their settings or inputs have changed. Their folders are still in cells/."
+        )
+    return notes

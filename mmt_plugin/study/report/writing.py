@@ -5,9 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from mmt_plugin.files import PathLike, write_text
-from mmt_plugin.study.plan.grid import RANDOM
 from mmt_plugin.study.plan.steps import FORMAT_VERSION
-from mmt_plugin.study.report import formats, page, tables
+from mmt_plugin.study.report import formats, latex, page, tables
 from mmt_plugin.study.report.probes import lay_out_probes
 from mmt_plugin.study.report.results import read_results
 from mmt_plugin.study.report.summary import summarise
@@ -25,23 +24,23 @@ class Report:
 def write_report(
     folder: PathLike,
     output: PathLike | None = None,
-    baseline: str = RANDOM,
+    baseline: str | None = None,
     meteor_jar: PathLike | None = None,
 ) -> Report:
     """Write results.md, results.csv, results.tex and report.html into `output`, by default `folder`/report.
 
-    The study may be unfinished, or running. Gains are over `baseline`: an embedding or an architecture.
+    The study may be unfinished, or running. Gains are over `baseline`: a system, an embedding or an
+    architecture. By default they are over random embeddings, or else over the first system.
     METEOR's p-values need its program. That is never taken from the folder, which may be someone else's.
     """
     results = read_results(Path(folder))
     summary = summarise(results, baseline, meteor_jar)
-    layouts = [tables.lay_out(table, baseline) for table in summary]
-    probes = lay_out_probes(results.runs)
-    all_layouts = [*layouts, probes] if probes else layouts
+    layouts = [tables.lay_out(results, table) for table in summary]
+    probes = lay_out_probes(results)
     contents = {
-        "results.md": formats.as_markdown(results, all_layouts),
+        "results.md": formats.as_markdown(results, [*layouts, probes] if probes else layouts),
         "results.csv": formats.as_csv(summary),
-        "results.tex": formats.as_latex(results, all_layouts),
+        "results.tex": latex.as_latex(results, summary, probes),
         "report.html": page.as_html(results, summary, layouts, probes),
     }
     destination = Path(folder) / "report" if output is None else Path(output)
@@ -49,7 +48,10 @@ def write_report(
         write_text(destination / name, content)
     cells = [
         {
-            **{key: getattr(run, key) for key in ("name", "pair", "architecture", "embedding", "seed")},
+            **{key: getattr(run, key) for key in ("name", "study", "pair", "seed")},
+            "system": run.system.title,
+            "architecture": run.system.architecture,
+            "embedding": run.system.embedding,
             **{key: getattr(run, key) for key in ("folder", "state", "note", "probes")},
             "scores": {test: scored.scores for test, scored in run.tests.items()},
         }

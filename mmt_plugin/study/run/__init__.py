@@ -12,8 +12,9 @@ from mmt_plugin.evaluation.metrics import by_metric
 from mmt_plugin.files import PathLike
 from mmt_plugin.study.manifest import write_manifest
 from mmt_plugin.study.plan.cells import CellPlan, Planner
+from mmt_plugin.study.plan.file.grid import Cell
+from mmt_plugin.study.plan.file.study_file import Study, read_study
 from mmt_plugin.study.plan.steps import Step, read_record, steps_left
-from mmt_plugin.study.plan.study_file import Study, read_study
 from mmt_plugin.study.run import checks, machine
 from mmt_plugin.study.run.local import run_steps
 from mmt_plugin.warning_file import read_warnings
@@ -96,13 +97,14 @@ def run_study(
 ) -> StudyResult:
     """Prepare, train, decode and score whatever the folder `output` lacks of the study in `file`.
 
-    `only` holds patterns of the names of the cells to run. A mistake in the file or a missing input raises
-    InputError before anything runs; a step that fails later is in the result, and the other cells go on.
+    `only` holds the names of the systems to run, or patterns of the cells' names. A mistake in the file or a
+    missing input raises InputError before anything runs; a step that fails later is in the result, and the
+    other cells go on.
     """
     work = _plan(file, output, jobs, executor, only)
     folder, steps = work.planner.folder, work.steps
     checks.check_inputs(work.study, steps)
-    checks.check_features(work.planner.texts, steps)
+    checks.check_features(work.planner, work.chosen, steps)
     checks.check_scoring(work.study, work.chosen)
     checks.check_flags(work.planner, work.chosen, steps)
     if executor == "slurm":
@@ -113,7 +115,7 @@ def run_study(
     for text in work.planner.texts.values():
         text.write_copies()
     work.planner.checksums.save()
-    write_manifest(folder, work.study, work.plans, work.planner.scoring)
+    write_manifest(work.planner, work.plans)
     if executor == "slurm":
         failures = slurm.run_on_slurm(steps, work.study.slurm, jobs, folder)
     else:
@@ -133,10 +135,8 @@ def _plan(
             f"{file} names no folder for its results. Add 'output: FOLDER' to it, or give --output."
         )
     checks.check_folder(folder)
-    names = [cell.name for cell in study.cells]
-    for pattern in only:
-        if not fnmatch.filter(names, f"*{pattern}*"):
-            raise InputError(f"--only {pattern} matches no cell of {file}. Their names are like {names[-1]}.")
+    checks.check_prepared(study)
+    wanted = {cell for pattern in only or [""] for cell in _matching(study, pattern)}
 
     if executor == "slurm":
         threads = int(str(study.slurm.shared.get("cpus-per-task", 1)))
@@ -144,10 +144,8 @@ def _plan(
         threads = machine.threads_per_job(jobs or 1)
     planner = Planner(study, folder, threads)
     plans = [planner.plan(cell) for cell in study.cells]
-    patterns = [f"*{pattern}*" for pattern in only or [""]]
-    chosen = [
-        plan for plan in plans if any(fnmatch.fnmatchcase(plan.cell.name, pattern) for pattern in patterns)
-    ]
+    checks.warn_of_twins(plans)
+    chosen = [plan for plan in plans if plan.cell in wanted]
     steps = steps_left(goal for plan in chosen for goal in plan.goals)
     left = set(steps)
     finished = sum(left.isdisjoint(plan.goals) for plan in chosen)
@@ -155,6 +153,24 @@ def _plan(
         "Cells finished: %d of %d. Steps to run: %d, in %s", finished, len(chosen), len(steps), folder
     )
     return _Work(study, planner, plans, chosen, steps)
+
+
+def _matching(study: Study, pattern: str) -> list[Cell]:
+    """A system's whole name stands for that system alone, whatever it holds and whichever names hold it."""
+    if pattern in study.systems:
+        found = [cell for cell in study.cells if cell.system == pattern]
+    else:
+        found = [
+            cell
+            for cell in study.cells
+            if pattern in cell.name or fnmatch.fnmatchcase(cell.name, f"*{pattern}*")
+        ]
+    if not found:
+        example = list(study.cells)[-1].name
+        raise InputError(
+            f"--only {pattern} matches no cell of {study.file.path}. Their names are like {example}."
+        )
+    return found
 
 
 def _result(plan: CellPlan, failures: dict[Step, str]) -> CellResult:

@@ -1,17 +1,20 @@
 """What can be found wrong before anything runs, beyond the study file's own form."""
 
-from collections.abc import Mapping, Sequence
+import logging
+from collections.abc import Sequence
 from pathlib import Path
 
 from mmt_plugin.errors import InputError
 from mmt_plugin.evaluation.metrics import tokenize_lines
 from mmt_plugin.evaluation.mismatch.pairing import find_other_text
+from mmt_plugin.settings import suggestion
 from mmt_plugin.study import manifest
 from mmt_plugin.study.plan.cells import CellPlan, Planner
-from mmt_plugin.study.plan.sections import Split
+from mmt_plugin.study.plan.file.study_file import Study
 from mmt_plugin.study.plan.steps import Step
-from mmt_plugin.study.plan.study_file import Study
-from mmt_plugin.study.plan.texts import Text
+from mmt_plugin.text.languages import language_pairs
+
+logger = logging.getLogger(__name__)
 
 _SHOWN = 12
 
@@ -24,7 +27,38 @@ def check_folder(folder: Path) -> None:
     if folder.exists() and not folder.is_dir():
         raise InputError(f"{folder} is a file. Give a folder for the study's output.")
     if (folder / manifest.FILE_NAME).exists():
-        manifest.read_manifest(folder)
+        manifest.read_manifests(folder)
+
+
+def check_prepared(study: Study) -> None:
+    """A folder from `mmt prepare` has one language pair, and the test sets that it was given."""
+    if not (folder := study.data.folder):
+        return
+    if ":" in str(folder):
+        raise study.file.error(f"fairseq splits {folder} at ':'. Rename it.", "data")
+    pairs = language_pairs(folder)
+    for index, grid in enumerate(study.grid):
+        for source, target in set(grid.pairs) - pairs:
+            held = ", ".join(sorted(map("-".join, pairs))) or "no binarised text"
+            advice = "Correct it, or run `mmt prepare` for this pair."
+            raise study.file.error(
+                f"{folder} has {held}, not {source}-{target}. {advice}", "grid", index, "pairs"
+            )
+        for key, test in zip(study.tests, study.test_splits.values(), strict=False):
+            for _, target in grid.pairs:
+                known = sorted(path.stem for path in test.prefix.parent.glob(f"*.{target}"))
+                if (name := test.prefix.name) not in known:
+                    message = f"{folder} has no test set '{name}' with references. {suggestion(name, known)}"
+                    raise study.file.error(message, "tests", key)
+
+
+def warn_of_twins(plans: Sequence[CellPlan]) -> None:
+    """Two names for one training run are most likely a setting that was forgotten, or that has no effect."""
+    first: dict[Step, str] = {}
+    twins = ((first.setdefault(plan.train, plan.cell.system), plan.cell.system) for plan in plans)
+    for one, other in dict.fromkeys(twins):
+        if one != other:
+            logger.warning("'%s' and '%s' are trained alike, so they share their results.", one, other)
 
 
 def absent_inputs(steps: Sequence[Step]) -> list[Path]:
@@ -43,19 +77,20 @@ def check_inputs(study: Study, steps: Sequence[Step]) -> None:
         raise InputError("\n".join([f"{study.file.path} needs files that are not there:", *listed, cure]))
 
 
-def check_features(texts: Mapping[tuple[Split, str], Text], steps: Sequence[Step]) -> None:
+def check_features(planner: Planner, plans: Sequence[CellPlan], steps: Sequence[Step]) -> None:
     """A test set's features would otherwise first be opened after hours of training."""
     needed = {file.path for step in steps for file in step.identity.inputs.values() if file.sha256}
-    for (split, _), text in texts.items():
-        if split.features in needed and text.lines is not None:
-            from mmt_plugin.features.store import FeatureFile
+    for system, pair in dict.fromkeys((plan.cell.system, plan.cell.pair) for plan in plans):
+        for (split, its_pair), text in planner.texts.items():
+            path = planner.study.features_of(system, split)
+            if path in needed and its_pair == pair and text.lines is not None:
+                from mmt_plugin.features.store import FeatureFile
 
-            lines = FeatureFile(split.features).lines
-            if lines != text.lines:
-                raise InputError(
-                    f"{split.features} has features for {lines:,} lines and {text.inputs['source'].path} has "
-                    f"{text.lines:,}. Give the features of this split."
-                )
+                if (lines := FeatureFile(path).lines) != text.lines:
+                    raise InputError(
+                        f"{path} has features for {lines:,} lines and {text.inputs['source'].path} has "
+                        f"{text.lines:,}. Give the features of this split."
+                    )
 
 
 def check_scoring(study: Study, plans: Sequence[CellPlan]) -> None:
@@ -74,12 +109,12 @@ def check_flags(planner: Planner, plans: Sequence[CellPlan], steps: Sequence[Ste
     """The user's own flags would otherwise first be read when their step starts."""
     left, file = set(steps), planner.study.file
     for plan in plans:
-        name = plan.cell.architecture
-        refusals = planner.architectures[name].refusals
+        name = plan.cell.system
+        refusals = planner.models[name].refusals
         if refusals["train"] and plan.train in left:
             raise InputError(
                 f"{file.path}: fairseq-train refuses 'training' for {name}: {refusals['train']}. "
-                "Correct it, or move a flag that only some models have to 'per-architecture'."
+                "Correct it, or move a flag that only some models have to their system or 'per-architecture'."
             )
         if refusals["decode"] and any(test.decode in left for test in plan.tests.values()):
             raise file.error(f"fairseq-generate refuses it: {refusals['decode']}. Correct it.", "decoding")

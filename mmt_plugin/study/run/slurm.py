@@ -17,7 +17,7 @@ from time import sleep
 import submitit
 
 from mmt_plugin.errors import InputError
-from mmt_plugin.study.plan.sections import SlurmSection
+from mmt_plugin.study.plan.file.sections import SlurmSection
 from mmt_plugin.study.plan.steps import Step, read_record
 from mmt_plugin.study.run import machine
 from mmt_plugin.study.run.local import run_steps

@@ -6,8 +6,8 @@ import pytest
 
 from mmt_plugin.errors import InputError
 from mmt_plugin.study.plan import fairseq_answers
-from mmt_plugin.study.plan.models import read_architectures
-from mmt_plugin.study.plan.study_file import read_study
+from mmt_plugin.study.plan.file.study_file import read_study
+from mmt_plugin.study.plan.models import read_models
 from mmt_plugin.study.run import study_commands
 from tests.study.answers import PICTURES
 
@@ -40,10 +40,23 @@ def in_this_process(monkeypatch):
 
 def test_the_interface_says_who_reads_pictures(write, in_this_process):
     text = STUDY.replace("valid}", "valid, features: '{split}.h5'}")
-    found = read_architectures(read_study(write(text + "".join(f"    - {name}\n" for name in PICTURES))))
+    found = read_models(read_study(write(text + "".join(f"    - {name}\n" for name in PICTURES))))
     assert {name: each.pictures for name, each in found.items()} == PICTURES | dict.fromkeys(
         ["nmt_gru", "lstm"], "never"
     )
+    assert found["nmt_gru"].widths == {"encoder": 300, "decoder": 300}
+
+
+def test_a_systems_flags_come_last_and_set_its_width(write, in_this_process):
+    text = STUDY + (
+        "  systems: Narrow\n"
+        "systems: {Narrow: {architecture: lstm, training: {encoder-embed-dim: 24, cpu: false}}}\n"
+        "training: {encoder-embed-dim: 8, decoder-embed-dim: 8, cpu: true}\n"
+        "per-architecture: {lstm: {training: {encoder-embed-dim: 16, decoder-embed-dim: 16}}}\n"
+    )
+    found = read_models(read_study(write(text)))
+    assert [list(model.widths.values()) for model in found.values()] == [[24, 16], [8, 8], [16, 16]]
+    assert found["Narrow"].training["cpu"] is False
 
 
 @pytest.mark.parametrize(
@@ -53,6 +66,7 @@ def test_the_interface_says_who_reads_pictures(write, in_this_process):
         ("per-architecture: {mine: {}}", "give its folder in 'user-dir'"),
         ("    - transformer_lm", "line 10: transformer_lm is not an encoder-decoder"),
         ("    - vagnet_gru", "line 10: vagnet_gru needs pictures"),
+        ("  systems: A\nsystems:\n  A: {architecture: gru}", "line 12: unknown architecture 'gru'"),
         ("user-dir: gone", "no such folder"),
         ("user-dir: broken_models", "ZeroDivisionError"),
         ("training: {attention-dim: 8}", "refuses 'training' for lstm: unrecognized arguments: --attention"),

@@ -11,7 +11,7 @@ import yaml
 from mmt_plugin.cli.embeddings import embeddings
 from mmt_plugin.errors import InputError
 from mmt_plugin.study.plan import flags
-from mmt_plugin.study.plan.study_file import read_study
+from mmt_plugin.study.plan.file.study_file import read_study
 from tests.conftest import ROOT
 
 EXAMPLES = ROOT / "examples/multi30k"
@@ -125,6 +125,18 @@ def test_every_misspelt_key_is_an_error(read):
         ("de.vec}", "de.vec}\n    case: {dr: first}", "unknown key 'dr'"),
         ("[test]", "[a/test, b/test]", "two test sets"),
         ("valid: valid", "valid: valid, features: x.h5", "must hold {split}"),
+        ("  architectures: [nmt_gru]\n", "", "lacks 'architectures' or 'systems'"),
+        ("", "systems: {A: {architecture: lstm}}", "line 11: no grid uses these systems"),
+        ("", "  systems: [A, B]\nsystems: {'A, B': {architecture: lstm}}", "with a comma in quotes"),
+        ("", "  systems: A\nsystems: {A: {dropout: 0}}", "line 12: unknown key 'dropout'"),
+        ("", "  systems: A\nsystems: {A: {architecture: lstm, debias: lc}}", "but no 'vectors'"),
+        ("", "  systems: A\nsystems: {A: {architecture: lstm, vectors: mine}}", "both this grid and 'A'"),
+        ("", "  systems: nmt_gru\nsystems: {nmt_gru: {architecture: lstm}}", "one of the file's systems"),
+        ("", "  systems: nmt_gru.random\nsystems: {nmt_gru.random: {architecture: lstm}}", "two cells"),
+        ("tests: [test]", "", "no test set"),
+        (", valid: valid", "", "'data' lacks 'valid'"),
+        ("{train: train, valid: valid}", "gone", "gone is not a folder from `mmt prepare`"),
+        ("train: train, valid: valid", "folder: bin, words: 5", "has settled 'words'"),
         (STUDY, "", "is empty"),
         (STUDY, "just words", "'key: value' lines"),
     ],
@@ -159,10 +171,13 @@ def test_slurms_time_limits(read, time, minutes):
     assert read(STUDY + f"slurm:\n  options:\n    time: {time}").slurm.options["time"] == str(minutes)
 
 
-def test_the_manuals_examples_are_valid(read):
-    first, *others = map(
+def test_the_manuals_examples_are_valid(read, tmp_path):
+    named, first, *others = map(
         yaml.safe_load, re.findall(r"(?s)```yaml\n(.*?)```", (ROOT / "docs/studies.md").read_text())
     )
+    (tmp_path / "data-bin/references").mkdir(parents=True)
+    (tmp_path / "data-bin/references/test.de").touch()
+    assert len(read(yaml.safe_dump(named)).cells) == 9
     assert len(read(yaml.safe_dump(first)).cells) == 18
     for sections in others:
         assert len(read(yaml.safe_dump(first | sections)).cells) == 18

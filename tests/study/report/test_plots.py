@@ -2,15 +2,24 @@ from xml.etree import ElementTree
 
 from mmt_plugin.evaluation.rare_words import WordBucket
 from mmt_plugin.study.report.page import plots
-from mmt_plugin.study.report.results import Run
+from mmt_plugin.study.report.results import Run, System
+
+
+def system(embedding):
+    return System("nmt_gru", "nmt_gru", embedding, False, f"nmt_gru {embedding}")
+
+
+GLOVE = system("glove")
 
 
 def curves(**histories):
     runs = [
-        Run(name, "en-de", "nmt_gru", name, 1, name, "finished", "", history, {}, {})
+        Run(name, "study", "en-de", system(name), 1, name, "finished", "", history, {}, {})
         for name, history in histories.items()
     ]
-    return ElementTree.fromstring(plots.learning_curves(runs, plots.colours_for(list(histories))))
+    return ElementTree.fromstring(
+        plots.learning_curves(runs, plots.colours_for([run.system for run in runs]))
+    )
 
 
 def epochs(*scores):
@@ -49,12 +58,12 @@ def test_a_run_without_validation_bleu_shows_its_loss():
 
 
 def rare_words(baselines):
-    systems = {"glove": [WordBucket("1", 3, 10, 10), WordBucket("2", 8, 10, 10)]}
-    return ElementTree.fromstring(plots.rare_words(systems, baselines, 1, plots.colours_for(["glove"])))
+    systems = {GLOVE: [WordBucket("1", 3, 10, 10), WordBucket("2", 8, 10, 10)]}
+    return ElementTree.fromstring(plots.rare_words(systems, baselines, 1, plots.colours_for([GLOVE])))
 
 
 def test_the_gain_in_rare_words_is_over_the_baseline():
-    image = rare_words({"glove": [WordBucket("1", 1, 10, 10), WordBucket("2", 9, 10, 10)]})
+    image = rare_words({GLOVE: [WordBucket("1", 1, 10, 10), WordBucket("2", 9, 10, 10)]})
     gains = vertical_ticks(image, 2)
     assert (gains[0], gains[-1]) == (-10, 20)
 

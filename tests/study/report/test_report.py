@@ -14,7 +14,8 @@ import pytest
 from mmt_plugin.evaluation.hypotheses import read_hypotheses
 from mmt_plugin.evaluation.meteor.program import MeteorMissing, find_java
 from mmt_plugin.evaluation.metrics import chrf
-from mmt_plugin.study.report.formats import as_latex, as_markdown
+from mmt_plugin.study.report.formats import as_markdown
+from mmt_plugin.study.report.latex import as_latex
 from mmt_plugin.study.report.results import Results, read_results
 from mmt_plugin.study.report.tables import PrintedTable
 from mmt_plugin.study.report.writing import write_report
@@ -89,6 +90,8 @@ def test_means_deviations_and_gains(unfinished, report):
     assert (row["mean"], row["deviation"]) == pytest.approx((statistics.mean(abtt), statistics.stdev(abtt)))
     assert row["gain"] == pytest.approx(statistics.mean(abtt) - statistics.mean(random))
     assert row["low"] < row["mean"] < row["high"]
+    assert row["gain_low"] < row["gain"] < row["gain_high"]
+    assert (row["gain_low"] > 0) == (row["p_value"] < 0.05)
     assert f"| mine abtt | 2 | {row['mean']:.2f} ± {row['deviation']:.2f} | +{row['gain']:.2f}" in unpadded(
         report.markdown
     )
@@ -127,7 +130,7 @@ def test_the_page_stands_alone_and_keeps_text_as_text(unfinished, report):
     page = (unfinished / "report/report.html").read_text()
     assert "<script" not in page and MARKUP not in page and html.escape(MARKUP) in page
     assert "The model &lt;does&gt; use the picture." in page
-    starred = re.findall(r'<td class="figure( \w+)?">([+−])[\d.]+\*<', page)
+    starred = re.findall(r'<td class="figure( \w+)?">([+−])[\d.]+\* \[', page)
     assert starred and set(starred) <= {(" better", "+"), (" worse", "−")}
     assert len(starred) == page.count("figure better") + page.count("figure worse")
     assert all(link.startswith(("#", "data:")) for link in re.findall(r'(?:src|href)="([^"]*)', page))
@@ -153,18 +156,17 @@ def test_the_first_sentence_shown_is_the_largest_gain(unfinished, report):
 def test_names_stay_text_in_markdown_and_latex(unfinished, report):
     assert report.markdown.startswith(r"# \<script>alert(1)\</script> 5% \$x_1\$ \| \\input{a} \& \*b")
     latex = (unfinished / "report/results.tex").read_text()
-    assert r"5\% \$x\_1\$ \textbar{} \textbackslash{}input\{a\} \& *b*" in latex
-    columns = {line.count(" & ") + 1 for line in latex.splitlines() if line.endswith(r"\\")}
-    assert latex.isascii() and columns == {9, 10}
+    assert latex.isascii() and r"\label{tab:script-alert-1-script-5-x-1-input-a-b-en-de}" in latex
     assert latex.count(r"\midrule") == 3  # above each architecture, and above the one probe
+    assert r"vagnet\_gru mine abtt & -- & -- \\" in latex and "Some runs are unfinished." in latex
 
 
 def test_cells_stay_text_in_markdown_and_latex():
-    results = Results("study", [], [])
+    results = Results(["study"], [], [])
     tables = [PrintedTable("title", ["name", "mask", "p"], [["1e3", r"words:a|b_$&\x<i>", "0.50"]], [])]
     assert r"| 1e3 | words:a\|b\_\$\&\\x\<i> | 0.50 |" in unpadded(as_markdown(results, tables))
-    escaped = r"words:a\textbar{}b\_\$\&\textbackslash{}x\ensuremath{<}i\ensuremath{>}"
-    assert f"1e3 & {escaped} & 0.50" in unpadded(as_latex(results, tables))
+    escaped = r"words:a\textbar{}b\_\$\&{\textbackslash}x\ensuremath{<}i\ensuremath{>}"
+    assert f"1e3 & {escaped} & 0.50" in unpadded(as_latex(results, [], tables[0]))
 
 
 def test_probes_get_a_table(report):
@@ -195,7 +197,7 @@ def test_a_study_without_any_scores_shows_its_curves_and_best_epochs(copy):
     page = report.files[-1].read_text()
     assert page.count("<img") == 2
     for cell, (_, _, shown) in cases.items():
-        row = re.search(rf"<code>cells/en-de.nmt_gru.{cell}.*?</tr>", page, re.DOTALL)[0]
+        row = re.search(rf">cells/en-de.nmt_gru.{cell}.*?</tr>", page, re.DOTALL)[0]
         assert re.findall('<td class="figure">(.*)</td>', row) == shown
 
 
@@ -240,7 +242,7 @@ def test_meteor_is_added_once_it_is_there_and_kept_when_it_is_gone(bench, run, m
     assert row["metric"] == "meteor" and row["low"] < row["mean"] < row["high"] and row["p_value"] < 0.05
     without = mmt("study", "report", bench.output, "--json")
     assert "METEOR gets no intervals or p-values" in without.stderr
-    unknown = dict.fromkeys(["low", "high", "p_value", "p_covers"])
+    unknown = dict.fromkeys(["low", "high", "p_value", "p_covers", "gain_low", "gain_high"])
     assert json.loads(without.stdout)["rows"][-1] == row | unknown
 
 

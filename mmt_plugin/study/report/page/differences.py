@@ -8,8 +8,8 @@ import numpy as np
 from mmt_plugin.evaluation.hypotheses import remove_subword_marks
 from mmt_plugin.evaluation.rare_words import WordBucket, count_words
 from mmt_plugin.files import read_lines
-from mmt_plugin.study.report.results import Run
-from mmt_plugin.study.report.summary import Row, Summary, System
+from mmt_plugin.study.report.results import Run, System
+from mmt_plugin.study.report.summary import Row, Summary
 
 SHOWN_EACH_WAY = 3
 
@@ -43,7 +43,8 @@ class Contrast:
 def contrasts(table: Summary) -> list[Contrast]:
     """One for each row that has runs and a baseline."""
     rows = {row.system: row for row in table.rows}
-    return [_contrast(table, row, rows[row.baseline]) for row in table.rows if row.runs and row.baseline]
+    compared = (row for row in table.rows if row.is_compared)
+    return [_contrast(table, row, rows[row.baseline]) for row in compared if row.baseline]
 
 
 def _contrast(table: Summary, row: Row, baseline: Row) -> Contrast:

@@ -5,21 +5,25 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import BeforeValidator, ValidateAs, field_validator, model_validator
+from pydantic import AfterValidator, BeforeValidator, ValidateAs, model_validator
 
 from mmt_plugin.embeddings.pretrain.settings import Settings
 from mmt_plugin.embeddings.settings import PrepareSettings
 from mmt_plugin.settings import Between, OneOf, suggestion
+from mmt_plugin.study.plan.file.yaml_file import FilePath, Mistake, Section
 from mmt_plugin.study.plan.flags import Flags, given_in, keys_of, open_flags, section_of
-from mmt_plugin.study.plan.yaml_file import FilePath, Mistake, Section
 from mmt_plugin.text.preprocessing import TOKENIZERS
 from mmt_plugin.text.subwords import KINDS
 
 
 @dataclass(frozen=True)
 class Split:
-    """Parallel text in `prefix`.LANGUAGE, as fairseq-preprocess names it."""
+    """Parallel text in `prefix`.LANGUAGE, as fairseq-preprocess names it.
 
+    `name` stands for {split} in the path of its features, unless it has `features` of its own.
+    """
+
+    name: str
     prefix: Path
     features: Path | None = None
     reference_prefix: Path | None = None
@@ -45,22 +49,43 @@ _AS_GIVEN = ValidateAs(
 )
 
 
+def _template(features: Path) -> Path:
+    if "{split}" not in str(features):
+        raise Mistake("'features' must hold {split}, as in data/{split}.features.h5.")
+    return features
+
+
+FeatureTemplate = Annotated[FilePath, AfterValidator(_template)]
+
+
 class DataSection(Section):
-    train: FilePath
-    valid: FilePath
-    features: FilePath | None = None
+    """Either a `folder` from `mmt prepare`, or text that the study binarises."""
+
+    folder: FilePath | None = None
+    train: FilePath | None = None
+    valid: FilePath | None = None
+    features: FeatureTemplate | None = None
     words: Annotated[int | None, Between(1, none="all")] = 10_000
+    joined_dictionary: bool = False
     preprocessing: Annotated[dict[str, Any], _AS_GIVEN] | None = None
 
-    @field_validator("features")
+    @model_validator(mode="before")
     @classmethod
-    def _is_template(cls, features: Path) -> Path:
-        if "{split}" not in str(features):
-            raise Mistake("'features' must hold {split}, as in data/{split}.features.h5.")
-        return features
+    def _folder_alone(cls, given: Any) -> Any:
+        return {"folder": given} if isinstance(given, str) else given
 
-    def features_of(self, split: str) -> Path | None:
-        return Path(str(self.features).replace("{split}", split)) if self.features else None
+    @model_validator(mode="after")
+    def _is_of_one_kind(self) -> "DataSection":
+        given = self.model_fields_set
+        if self.folder:
+            for key in sorted(given - {"folder", "features"}):
+                raise Mistake(f"`mmt prepare` has settled '{key.replace('_', '-')}'. Remove it.", key)
+            self.features = self.features or self.folder / "{split}.features.h5"
+        elif lacking := {"train", "valid"} - given:
+            raise Mistake(f"'data' lacks '{min(lacking)}'. Add it, or give a 'folder' from `mmt prepare`.")
+        if self.joined_dictionary and "words" not in given:
+            self.words = None  # a limit that suits one language would cut off the other's words
+        return self
 
 
 class TestSection(Section):

@@ -1,0 +1,1 @@
+"""The study file: its keys, and the cells that it names."""
