@@ -12,7 +12,7 @@ def check_baseline(systems: Sequence[System], chosen: str | None) -> None:
     known = dict.fromkeys(
         getattr(system, key) for key in ("name", "embedding", "title") for system in systems
     )
-    if chosen not in (None, RANDOM, *known):
+    if chosen is not None and chosen not in (RANDOM, *known):
         raise InputError(f"--baseline {chosen}: the study has no such system. {suggestion(chosen, known)}")
 
 

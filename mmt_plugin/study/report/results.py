@@ -177,10 +177,8 @@ def _run(
     state, note = ("finished", "") if whole else ("failed", damage) if damage else _state(folder, cell)
     training = read_record(folder / cell["folder"] / "history.json")
     history, metric = training.get("validations", []), training.get("metric", "bleu")
-    labels = {key: cell[key] for key in ("name", "pair", "seed", "folder")} | {
-        "study": study,
-        "system": system,
-    }
+    labels = {key: cell[key] for key in ("name", "pair", "seed", "folder")}
+    labels.update(study=study, system=system)
     return Run(**labels, state=state, note=note, history=history, tests=scored, probes=probes, metric=metric)
 
 

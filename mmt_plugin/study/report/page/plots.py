@@ -16,7 +16,7 @@ from mmt_plugin.evaluation.rare_words import WordBucket
 from mmt_plugin.study.plan.file.grid import RANDOM
 from mmt_plugin.study.report.results import Run, System
 
-Colour = str | tuple[float, ...]
+Colour = str | tuple[float, float, float, float]
 
 # Training gains tens of BLEU points, and systems end within one or two of each other.
 CLOSE_UP_POINTS = 4
