@@ -157,38 +157,51 @@ def score(
 
 def _print_scores(comparison: "SystemComparison") -> None:
     from mmt_plugin.evaluation.metrics import ALL_TITLES
-    from mmt_plugin.evaluation.seeds import SENTENCES
 
-    systems = comparison.systems
-    seeded = any(system.deviations for system in systems)
-    header = ["system"]
-    for metric in comparison.signatures:
-        header += [ALL_TITLES[metric], *["SD"] * seeded, *["p"] * (len(systems) > 1)]
-    rows = []
-    for system in systems:
-        dagger = "†" * (seeded and system.p_covers == SENTENCES)
-        rows.append([system.name, *_cells(system, seeded, len(systems) > 1, dagger)])
-        for run in system.runs if system.deviations else ():
-            alone = replace(system, runs=[run], estimates={})
-            rows.append([f"  {run.name}", *_cells(alone, seeded, len(systems) > 1)])
-    print_table([*header, "brevity penalty", "length ratio"], rows)
-    click.echo()
+    metrics = list(comparison.signatures)
+    seeded = any(system.deviations for system in comparison.systems)
+    # A table that is wider than the terminal would have its figures folded.
+    at_once = 1 if seeded else 2 if comparison.resamples else len(metrics)
+    for start in range(0, len(metrics), at_once):
+        _print_metrics(comparison.systems, metrics[start : start + at_once], seeded)
+        click.echo()
     if comparison.resamples:
         click.echo("\n".join(_legend(comparison, seeded)))
     for metric, signature in comparison.signatures.items():
         click.echo(f"{ALL_TITLES[metric]:<7}{signature}" + " (lower is better)" * (metric == "ter"))
 
 
-def _cells(system: "SystemResult", with_deviation: bool, with_p: bool, p_mark: str = "") -> list[str]:
-    cells, deviations = [], system.deviations
-    for metric, found in system.scores.items():
-        estimate = system.estimates.get(metric)
-        cells.append(f"{found.value:.2f}" + (f" ± {estimate.margin:.2f}" if estimate else ""))
-        if with_deviation:
-            cells.append(f"{deviations[metric]:.2f}" if deviations else "")
-        if with_p:
-            cells.append(_p_cell(estimate.p_value) + p_mark if estimate else "")
-    return [*cells, *(f"{figure:.3f}" for figure in system.brevity.values())]
+def _print_metrics(systems: Sequence["SystemResult"], metrics: Sequence[str], seeded: bool) -> None:
+    """A row for each system, and for each of its runs if it has several."""
+    from mmt_plugin.evaluation.metrics import ALL_TITLES
+    from mmt_plugin.evaluation.seeds import SENTENCES
+
+    compared = len(systems) > 1
+
+    def row(system: "SystemResult") -> list[str]:
+        cells, deviations = [system.name], system.deviations
+        for metric in metrics:
+            estimate = system.estimates.get(metric)
+            cells.append(
+                f"{system.scores[metric].value:.2f}" + (f" ± {estimate.margin:.2f}" if estimate else "")
+            )
+            if seeded:
+                cells.append(f"{deviations[metric]:.2f}" if deviations else "")
+            if compared:
+                dagger = "†" * (seeded and system.p_covers == SENTENCES)
+                cells.append(_p_cell(estimate.p_value) + dagger if estimate else "")
+        return cells + [f"{figure:.3f}" for figure in system.brevity.values() if "bleu" in metrics]
+
+    header, rows = ["system"], []
+    for metric in metrics:
+        header += [ALL_TITLES[metric], *["SD"] * seeded, *["p"] * compared]
+    for system in systems:
+        rows.append(row(system))
+        if system.deviations:
+            rows += [
+                row(replace(system, name=f"  {run.name}", runs=[run], estimates={})) for run in system.runs
+            ]
+    print_table(header + ["brevity penalty", "length ratio"] * ("bleu" in metrics), rows)
 
 
 def _legend(comparison: "SystemComparison", seeded: bool) -> list[str]:

@@ -77,7 +77,8 @@ def test_runs_are_the_seeds_of_a_system_and_get_the_studies_test(score, write, r
     assert (a["intervals"]["bleu"]["low"], a["intervals"]["bleu"]["high"]) == seeds.interval(first, 50, 7)
     assert (b["p_values"]["bleu"], b["p_covers"]) == seeds.significance(second, first, 50, 7)
     assert (a["p_covers"], b["p_covers"], c["p_covers"]) == (None, "seeds and sentences", "sentences")
-    rows = {line.split()[0]: line.split()[1:] for line in score(*files).stdout.splitlines() if line}
+    bleu_table = score(*files).stdout.partition("\n\n")[0]
+    rows = {line.split()[0]: line.split()[1:] for line in bleu_table.splitlines()}
     assert rows["A"][0:4:3] == [f"{np.mean(values):.2f}", f"{np.std(values, ddof=1):.2f}"]
     assert rows["a2"][0] == f"{values[1]:.2f}"
     assert rows["C"][3].endswith("†") and "†" not in "".join(rows["B"])
