@@ -48,6 +48,12 @@ def require_file(path: PathLike) -> None:
         open_raw(path).close()
 
 
+def require_folder(path: PathLike) -> None:
+    """Refuse a path that names no folder."""
+    if not os.path.isdir(path):
+        raise InputError(f"{path}: no such folder. Check the path.")
+
+
 @contextmanager
 def decompressed(raw: io.BufferedReader, name: PathLike) -> Iterator[BinaryIO]:
     """The content of `raw`, with gzip, bzip2, xz or Zstandard (known by their first bytes) undone."""

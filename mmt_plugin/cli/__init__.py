@@ -21,6 +21,7 @@ COMMANDS = {
     "score": ("score", "score", "BLEU, chrF, METEOR, TER, rare words and significance."),
     "install-meteor": ("score", "install_meteor", "Fetch the official METEOR 1.5."),
     "probe": ("probe", "probe", "Find out whether a model uses the picture."),
+    "contrast": ("contrast", "contrast", "Choose between two translations by the picture, as in CoMMuTE."),
     "translate": ("translate", "translate", "Translate a sentence or a file, with attention plots."),
     "export": ("export", "export", "Write a small checkpoint to share."),
     "study": ("study", "study", "Run a grid of experiments and report on it."),

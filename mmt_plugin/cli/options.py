@@ -1,6 +1,5 @@
 """Click's options for declared settings, and the other options that several commands share."""
 
-import os
 from collections.abc import Callable
 from dataclasses import MISSING
 from typing import Any, get_args, get_origin
@@ -8,8 +7,7 @@ from typing import Any, get_args, get_origin
 import click
 
 from mmt_plugin.checkpoint.paths import checkpoint_paths
-from mmt_plugin.errors import InputError
-from mmt_plugin.files import require_file
+from mmt_plugin.files import require_file, require_folder
 from mmt_plugin.settings import OneOf, Setting, settings_of
 
 
@@ -22,8 +20,8 @@ def existing_file(context: click.Context, option: click.Parameter, path: str | N
 
 def existing_folder(context: click.Context, option: click.Parameter, path: str | None) -> str | None:
     """The same for a folder."""
-    if path is not None and not os.path.isdir(path):
-        raise InputError(f"{path}: no such folder. Check the path.")
+    if path is not None:
+        require_folder(path)
     return path
 
 

@@ -7,6 +7,7 @@ import click
 from mmt_plugin.cli import options
 from mmt_plugin.cli.output import print_json, print_table
 from mmt_plugin.evaluation.settings import ComparingSettings, ProbeSettings
+from mmt_plugin.text.colors import COLORS
 
 if TYPE_CHECKING:
     from mmt_plugin.inference.probe.findings import Findings
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
 )
 @click.option("--image-features", metavar="FILE", help="Its features.  [default: {data}/{split}.features.h5]")
 @options.allow_missing_images
+@click.option("--output", metavar="DIR", help="Keep the translations of every row there.")
 @options.of(ComparingSettings)
 @options.of(ProbeSettings)
 @click.option("--meteor-jar", metavar="FILE", help="meteor-1.5.jar. It implies --meteor.")
@@ -37,7 +39,8 @@ def probe(
     """Find out whether a model uses the picture.
 
     Translates a split of the binarised folder DATA with the right pictures, with shuffled ones and with none,
-    and again with source words hidden. For a model with a shared space it also finds each sentence's picture.
+    and again with source words hidden. It gives BLEU, chrF and the share of hidden colours that are named
+    rightly. For a model with a shared space it also finds each sentence's picture.
 
     \b
     Examples:
@@ -61,11 +64,13 @@ def _print_scores(findings: "Findings") -> None:
     from mmt_plugin.evaluation.metrics import METRIC_TITLES
     from mmt_plugin.inference.probe.findings import WHOLE_SOURCE, format_p
 
+    has_colors = any(condition.hidden_colors for condition in findings.conditions)
     header = [
         "source",
         "pictures",
         *(c for m in findings.signatures for c in (METRIC_TITLES[m], "p")),
         "changed",
+        *["colours"] * has_colors,
     ]
     rows = []
     for condition in findings.conditions:
@@ -79,9 +84,16 @@ def _print_scores(findings: "Findings") -> None:
             row = [source if outcome is condition.right else "", pictures]
             for metric, value in outcome.scores.items():
                 row += [f"{value:.2f}", format_p(outcome.p_values[metric]) if outcome.p_values else ""]
-            rows.append([*row, f"{outcome.changed:.1f}%" if outcome.p_values else ""])
+            row.append(f"{outcome.changed:.1f}%" if outcome.p_values else "")
+            if condition.hidden_colors:
+                row.append(f"{outcome.color_accuracy:.1f}% of {condition.hidden_colors:,}")
+            rows.append(row)
     print_table(header, rows, text_columns=2)
     click.echo(f"\nBLEU: {findings.signatures['bleu']}")
+    if has_colors:
+        click.echo("colours: of those in the references that the source lacks, the share that is named.")
+    elif findings.conditions[0].hidden_colors is None:
+        click.echo(f"There is no colour accuracy: both languages must be among {', '.join(COLORS)}.")
     if findings.translates_with_picture:
         settings = findings.settings
         click.echo(

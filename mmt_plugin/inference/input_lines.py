@@ -3,6 +3,7 @@
 import logging
 import re
 import sys
+from collections.abc import Iterable
 from pathlib import Path
 
 from mmt_plugin.data.picture_files import PictureFinder
@@ -42,17 +43,24 @@ def read_input(
 
     # An empty sentence needs no picture. No name holds a tab, so one stands for those.
     names = [picture if text.strip() else "\t" for text, picture in parts]
-    files, faults = {}, {"": _NO_PICTURE}
-    for picture in dict.fromkeys(names).keys() - {"", "\t"}:
-        try:
-            open_picture(found := finder.find(picture), draft=True)
-            files[picture] = found
-        except UnusablePictureError as error:
-            faults[picture] = error.reason + " (--images names its folder)" * (error.reason == "no such file")
+    files, faults = try_pictures(set(names) - {"", "\t"}, finder)
+    faults[""] = _NO_PICTURE
     # A file that names no picture at all is what --allow-missing-images is for.
     if not allow_missing_images or any(name.strip() for name in names):
         settle_faults(names, faults, f"{name} have no usable picture", allow_missing_images)
     return texts, [files.get(picture) for picture in names]
+
+
+def try_pictures(names: Iterable[str], finder: PictureFinder) -> tuple[dict[str, Path], dict[str, str]]:
+    """By name: the pictures that can be used, and what is wrong with each of the others."""
+    files, faults = {}, {}
+    for name in names:
+        try:
+            open_picture(found := finder.find(name), draft=True)
+            files[name] = found
+        except UnusablePictureError as error:
+            faults[name] = error.reason + " (--images names its folder)" * (error.reason == "no such file")
+    return files, faults
 
 
 def _check_columns(lines: list[str], parts: list[tuple[str, str]], name: PathLike) -> None:

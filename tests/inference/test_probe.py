@@ -12,6 +12,7 @@ from mmt_plugin.errors import InputError
 from mmt_plugin.evaluation.metrics import chrf
 from mmt_plugin.inference.decoding import LoadedModel
 from mmt_plugin.inference.probe import probe, retrieval
+from mmt_plugin.inference.probe.colors import HiddenColors
 from mmt_plugin.text.masking import Masking
 from tests.inference.checkpoints import edited
 from tests.toy import COLOURS
@@ -23,8 +24,8 @@ def colours_right(translations, references):
     return np.mean([a.split()[-1] == b.split()[-1] for a, b in zip(translations, references, strict=True)])
 
 
-def test_a_model_that_reads_the_colour_from_the_picture_uses_it(toy, trained):
-    findings = probe(toy.data, trained("doubly_attentive_gru"), masks=["after:1"], **QUICK)
+def test_a_model_that_reads_the_colour_from_the_picture_uses_it(toy, trained, tmp_path):
+    findings = probe(toy.data, trained("doubly_attentive_gru"), masks=["after:1"], output=tmp_path, **QUICK)
     whole, masked = findings.conditions
     references = toy.text("test", "de")
     assert findings.uses_picture
@@ -36,6 +37,19 @@ def test_a_model_that_reads_the_colour_from_the_picture_uses_it(toy, trained):
         np.mean([chrf(run, references).value for run in whole.shuffled.translations])
     )
     assert whole.none.changed > 0
+    assert whole.hidden_colors == masked.hidden_colors == 21
+    for outcome in (whole.right, whole.shuffled):
+        expected = np.mean([colours_right(run, references) for run in outcome.translations])
+        assert outcome.color_accuracy == pytest.approx(100 * expected)
+    kept = {path.name: path.read_text().splitlines() for path in tmp_path.iterdir()}
+    assert len(kept) == 10
+    assert kept["whole.shuffled-2.txt"] == whole.shuffled.translations[1]
+    assert [
+        kept["whole.right.txt"],
+        kept["after-1.none.txt"],
+    ] == whole.right.translations + masked.none.translations
+    with pytest.raises(InputError, match=r"after-1\.none\.txt is from another probe"):
+        probe(toy.data, trained("doubly_attentive_gru"), masks=["none"], output=tmp_path, **QUICK)
     words = " ".join(toy.text("test", "en")).split()
     assert masked.hidden == pytest.approx(100 * (1 - len(references) / len(words)))
     assert masked.right.scores["chrf"] < whole.right.scores["chrf"]
@@ -54,8 +68,43 @@ def test_a_model_that_translates_from_text_alone_does_not(mmt, toy, trained, arc
     assert reason in found["verdict"]
     whole = found["conditions"][0]
     assert whole["right"]["chrf"] == whole["shuffled"]["chrf"] == whole["none"]["chrf"] > 0
+    assert whole["right"]["color_accuracy"] == whole["none"]["color_accuracy"] < 70
     assert whole["shuffled"]["p_values"] == {"bleu": 1, "chrf": 1, "meteor": None}
     assert (found["retrieval"] is None) == (arch == "nmt_gru")
+
+
+def test_colour_accuracy_counts_the_colours_that_the_source_lacks():
+    lines = [
+        ("a red hat , a bl@@ ue car", "Ein roter Hut, ein blaues Auto.", "ein rot-weißer hut , ein auto"),
+        ("a tan dog", "Ein hellbrauner Hund.", "ein brauner hund"),
+        ("red and a red hat", "Rot und ein roter Hut.", "rot und ein hut"),
+        ("a kite", "Ein gelber Drachen.", "ein <unk> drachen"),
+    ]
+    sources, references, translations = zip(*lines, strict=True)
+    counted = {"none": (1, 0), "colors": (6, 50), "after:3": (3, 0)}
+    for mask, (count, accuracy) in counted.items():
+        masking = Masking.chosen(mask, "en", None)
+        colors = HiddenColors([line.split() for line in sources], references, masking, ("en", "de"))
+        assert (colors.count, colors.accuracy(translations), colors.accuracy(references)) == (
+            count,
+            accuracy,
+            100,
+        )
+
+
+def test_an_ensemble_in_a_language_without_a_list_of_colours(mmt, toy, trained, tmp_path):
+    toy = toy.copy(tmp_path / "toy")
+    for path in toy.data.glob("*de.*"):
+        path.rename(path.with_name(path.name.replace("de.", "es.")))
+    flags = ["--trials", 1, "--shuffles", 1]
+    for arch in ("nmt_gru", "vagnet_gru"):
+        member = edited(
+            trained(arch), tmp_path / arch, lambda s: s["task_state"].update(target_language="es")
+        )
+        flags += ["--checkpoint", member]
+    printed = mmt("probe", toy.data, *flags).stdout
+    assert printed.startswith("nmt_gru + vagnet_gru on 21 sentences")
+    assert "There is no colour accuracy" in printed and "shuffles" in printed and "recall" not in printed
 
 
 def test_max_length_cuts_every_translation(toy, trained):
@@ -68,6 +117,7 @@ def test_max_length_cuts_every_translation(toy, trained):
 def test_the_report_ends_with_the_verdict(mmt, toy, trained):
     lines = mmt("probe", toy.data, "--checkpoint", trained("vagnet_gru"), "--trials", 50).stdout.splitlines()
     assert lines[-1] == probe(toy.data, trained("vagnet_gru"), trials=50).verdict
+    assert sum(line.rstrip().endswith("% of 21") for line in lines) == 3
     assert any(line.split()[:3] == ["recall@1", "recall@5", "recall@10"] for line in lines)
 
 

@@ -332,6 +332,9 @@ def test_a_wrong_path_is_reported_before_torch_is_imported(tmp_path):
         "probe . --checkpoint gone",
         "probe gone --checkpoint there",
         "probe . --checkpoint there --reference gone",
+        "contrast . --checkpoint gone",
+        "contrast gone --checkpoint there",
+        "contrast . --checkpoint there --images gone",
         "export there gone --output new",
     ]
     program = """

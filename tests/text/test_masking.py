@@ -22,6 +22,7 @@ def masked(masking, line):
         ("colors", "en", "red, @@ blue", "_ @@ _"),
         ("colors", "de", "weißem hellblaue orangefarbenen lila brot oliven", "_ _ _ _ brot oliven"),
         ("colors", "fr", "blanches verte rouges verre", "_ _ _ verre"),
+        ("colors", "cs", "v červeném tmavomodrou modří černoch", "v _ _ _ černoch"),
         ("after:2", "xx", "a do@@ g ru@@ ns .", "a do@@ g _ _ _"),
         ("after:1", "xx", "▁do g ▁ru ns", "▁do g _ _"),
         ("after:0", "xx", "a dog", "_ _"),
@@ -49,8 +50,8 @@ def test_a_wrong_spec_lists_the_right_ones(spec):
 
 
 def test_colours_of_another_language_need_a_list():
-    with pytest.raises(InputError, match=r"'cs'.*words:FILE"):
-        Masking.parse("colors", "cs")
+    with pytest.raises(InputError, match=r"'es'.*words:FILE"):
+        Masking.parse("colors", "es")
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,7 @@
 import functools
 import logging
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -22,16 +22,23 @@ from mmt_plugin.evaluation.settings import ProbeSettings
 from mmt_plugin.evaluation.significance import randomisation_p_value
 from mmt_plugin.files import PathLike
 from mmt_plugin.inference.decoding import LoadedModel
+from mmt_plugin.inference.probe.colors import HiddenColors
 from mmt_plugin.inference.probe.findings import WHOLE_SOURCE, Condition, Findings, compare_runs
+from mmt_plugin.inference.probe.keeping import TranslationFiles
 from mmt_plugin.inference.probe.masks import choose_maskings
 from mmt_plugin.inference.probe.references import read_references
 from mmt_plugin.inference.probe.retrieval import retrieve
 from mmt_plugin.inference.probe.shuffling import choices_of_pictures, distinct_pictures
+from mmt_plugin.overwriting import guard_inputs
 from mmt_plugin.progress import progress
+from mmt_plugin.text.colors import COLORS
+from mmt_plugin.text.languages import base_language
+from mmt_plugin.text.masking import Masking
 
 logger = logging.getLogger(__name__)
 
 
+@guard_inputs()
 def probe(
     data: PathLike,
     checkpoint: Checkpoints,
@@ -40,6 +47,7 @@ def probe(
     reference: PathLike | None = None,
     image_features: str | None = None,
     allow_missing_images: bool | None = None,
+    output: PathLike | None = None,
     masks: Sequence[str] = (),
     shuffles: int = 5,
     trials: int = 1000,
@@ -57,6 +65,7 @@ def probe(
     """Probe a checkpoint or an ensemble on one split of a binarised folder, as `mmt probe` does.
 
     reference: its translations; by default its own target side, where `<unk>` never matches.
+    output: a folder in which to keep the translations of every mask and choice of pictures.
     masks: "colors", "words:FILE", "after:K" or "none"; each is probed besides the source of training.
     shuffles: how many times the pictures are swapped. trials: of the permutation test. seed: of both.
     max_length: of a translation, in tokens; by default the checkpoint's own limit.
@@ -91,11 +100,14 @@ def probe(
             choices = choices_of_pictures(stored, pictures, shuffles, seed)
             groups = np.where(pictures < 0, -1, stored.identities(stored.pictures))
 
+    specs = [masking.spec if masking else WHOLE_SOURCE for masking in maskings]
+    files = TranslationFiles(output, specs, max(1, len(choices) - 2)) if output else None
+    colors = _hidden_colors(model, dataset, references, maskings)
     scorer = Scorer([references], tokenize, lowercase, program)
     test = functools.partial(randomisation_p_value, trials=trials, seed=seed, groups=groups)
     conditions: list[Condition] = []
     with progress("Translating", len(maskings) * len(choices) * len(dataset)) as advance:
-        for masking, hidden in maskings.items():
+        for spec, (masking, hidden) in zip(specs, maskings.items(), strict=True):
             runs = []
             for choice in choices:
                 dataset.masking, dataset.pictures = masking, choice
@@ -104,8 +116,10 @@ def probe(
                 names = "the model's output", str(reference)
                 refuse(find_problems(runs[0], references, names, lowercase), force)
             scores = scorer.scores(runs)
-            outcomes = compare_runs(runs, scores, test)
-            conditions.append(Condition(masking.spec if masking else WHOLE_SOURCE, hidden, *outcomes))
+            outcomes = compare_runs(runs, scores, test, colors.get(masking))
+            conditions.append(Condition(spec, hidden, *outcomes, colors[masking].count if colors else None))
+    if files:
+        files.write(conditions)
     return Findings(
         architecture=model.architecture,
         split=split,
@@ -117,6 +131,17 @@ def probe(
         signatures={metric: score.signature for metric, score in scores[0].items()},
         settings=settings,
     )
+
+
+def _hidden_colors(
+    model: LoadedModel, dataset: MultimodalDataset, references: list[str], maskings: Iterable[Masking | None]
+) -> dict[Masking | None, HiddenColors]:
+    """For each masking, or for none if a language has no list of colours."""
+    languages = base_language(model.record.source_language), base_language(model.record.target_language)
+    if not COLORS.keys() >= set(languages):
+        return {}
+    sources = [dataset.source_tokens(line) for line in range(len(dataset))]
+    return {masking: HiddenColors(sources, references, masking, languages) for masking in maskings}
 
 
 def _retrieves(model: LoadedModel) -> bool:

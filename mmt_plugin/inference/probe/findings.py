@@ -8,6 +8,7 @@ from typing import Any
 
 from mmt_plugin.evaluation.metrics import METRIC_TITLES, Score, by_metric
 from mmt_plugin.evaluation.significance import SIGNIFICANCE_LEVEL
+from mmt_plugin.inference.probe.colors import HiddenColors
 from mmt_plugin.inference.probe.retrieval import Retrieval
 
 FORMAT_VERSION = 1
@@ -23,12 +24,14 @@ class Outcome:
         changed: the percentage of translations that differ from those with the right pictures.
         p_values: by metric, against the right pictures; empty for those themselves.
         translations: runs x sentences.
+        color_accuracy: the percentage of the hidden colours that the runs name, if any are hidden.
     """
 
     runs: list[dict[str, float]]
     changed: float = 0.0
     p_values: dict[str, float] = field(default_factory=dict)
     translations: list[list[str]] = field(default_factory=list, repr=False)
+    color_accuracy: float | None = None
 
     @property
     def scores(self) -> dict[str, float]:
@@ -40,6 +43,7 @@ class Outcome:
     def as_dict(self) -> dict[str, Any]:
         return {
             **by_metric(self.scores),
+            "color_accuracy": self.color_accuracy,
             "changed": self.changed,
             "p_values": by_metric(self.p_values),
             "runs": self.runs,
@@ -47,7 +51,10 @@ class Outcome:
 
 
 def compare_runs(
-    runs: list[list[str]], scores: Sequence[Mapping[str, Score]], test: Callable[[Score, list[Score]], float]
+    runs: list[list[str]],
+    scores: Sequence[Mapping[str, Score]],
+    test: Callable[[Score, list[Score]], float],
+    colors: HiddenColors | None,
 ) -> tuple[Outcome, Outcome, Outcome]:
     """The outcomes with the right pictures (the first run), with shuffled ones and with none (the last).
 
@@ -59,7 +66,8 @@ def compare_runs(
         changed = statistics.fmean(a != b for text in texts for a, b in zip(text, runs[0], strict=True))
         p_values = {m: test(right, [run[m] for run in found]) for m, right in scores[0].items() if tested}
         values = [{metric: score.value for metric, score in run.items()} for run in found]
-        return Outcome(values, 100 * changed, p_values, texts)
+        named = statistics.fmean(map(colors.accuracy, texts)) if colors and colors.count else None
+        return Outcome(values, 100 * changed, p_values, texts, named)
 
     last = len(runs) - 1
     return outcome([0], tested=False), outcome(range(1, last) or [0]), outcome([last])
@@ -67,13 +75,17 @@ def compare_runs(
 
 @dataclass(frozen=True)
 class Condition:
-    """One form of the source text. `mask`, as in --mask-source, hides `hidden` percent of its tokens."""
+    """One form of the source text. `mask`, as in --mask-source, hides `hidden` percent of its tokens.
+
+    `hidden_colors` counts the references' colours that it lacks, or is None for a language without a list.
+    """
 
     mask: str
     hidden: float
     right: Outcome
     shuffled: Outcome
     none: Outcome
+    hidden_colors: int | None = None
 
     @property
     def metric(self) -> str:
@@ -98,7 +110,7 @@ class Condition:
 
     def as_dict(self) -> dict[str, Any]:
         outcomes = {name: getattr(self, name).as_dict() for name in ("right", "shuffled", "none")}
-        return {"mask": self.mask, "hidden": self.hidden, **outcomes}
+        return {"mask": self.mask, "hidden": self.hidden, "hidden_colors": self.hidden_colors, **outcomes}
 
 
 @dataclass(frozen=True)
