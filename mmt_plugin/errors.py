@@ -8,6 +8,11 @@ class InputError(Exception):
     """Something that the user gave is wrong. The message names the file, the place and the cure."""
 
 
+def first_line(error: BaseException) -> str:
+    """The gist of a library's error, short enough to quote in a message."""
+    return str(error).strip().partition("\n")[0][:200].rstrip(".:") or type(error).__name__
+
+
 def damaged(name: object, sign: object) -> InputError:
     """The error for a file of the right type that is not whole. sign: how that showed."""
     return InputError(f"{name} is damaged or cut short ({sign}). Download or copy it again.")

@@ -9,10 +9,11 @@ import click
 
 from mmt_plugin.cli.output import print_json
 from mmt_plugin.errors import InputError
-from mmt_plugin.features.origin import BACKBONES, PRESETS, Origin, PicturePreprocessing
+from mmt_plugin.features.origin import PRESETS, Origin
 
 if TYPE_CHECKING:
     from mmt_plugin.features.report import FeatureReport
+    from mmt_plugin.features.spec import FeatureSpec
     from mmt_plugin.features.store import FeatureFile
 
 logger = logging.getLogger(__name__)
@@ -47,48 +48,66 @@ def features() -> None:
     "--kinds",
     multiple=True,
     metavar="KINDS",
-    default=["global,spatial"],
-    help="global (IMAGINATION, VAG-NET), spatial (doubly-attentive; 100 times as large), or both.",
-)
-@click.option(
-    "--backbone",
-    metavar="NAME",
-    help=f"{', '.join(BACKBONES)}.  [default: the one that the weights are for, or resnet50]",
+    help="global (one vector a picture), spatial (its regions; 100 to 200 times as large), or both."
+    "  [default: both, or the one that the model of --like reads]",
 )
 @click.option(
     "--weights",
     metavar="NAME",
-    help="A hub name, a torchvision name (IMAGENET1K_V1), a local file, or random:SEED for untrained ones."
-    "  [default: timm/BACKBONE.a1_in1k]",
+    help="Any timm model (timm/vit_small_patch16_224.augreg_in21k_ft_in1k), a torchvision name "
+    "(IMAGENET1K_V1), a local file or folder, or random:SEED for untrained ones."
+    "  [default: timm/resnet50.a1_in1k, or the usual ones of --backbone]",
+)
+@click.option(
+    "--backbone",
+    metavar="NAME",
+    help="A timm architecture, such as resnet18 or vit_small_patch16_224."
+    "  [default: the one that the weights are for, or resnet50]",
 )
 @click.option(
     "--preprocessing",
     metavar="TEXT",
     help="Such as 'resize=256 crop=224 interpolation=bilinear'.  [default: the weights' own]",
 )
+@click.option(
+    "--like",
+    metavar="CHECKPOINT",
+    help="Take the backbone, weights and crop of this model's training features.",
+)
 @_allow_missing
 @click.option("--batch-size", type=click.IntRange(1, 4096), help="[default: 4 on a CPU, 64 on a GPU]")
 @click.option(
     "--device", metavar="NAME", help="cpu, cuda, cuda:1 and so on.  [default: cuda if there is one]"
 )
-def extract(kinds: tuple[str, ...], preprocessing: str | None, **options: Any) -> None:
-    """Compute the features of a split's pictures with a ResNet.
+def extract(kinds: tuple[str, ...], like: str | None, **options: Any) -> None:
+    """Compute the features of a split's pictures with a ResNet, a ViT or any other timm model.
 
+    A name in the list may end in #xywh=X,Y,W,H to mean that region of the picture.
     If it is interrupted, the same command goes on where it stopped.
 
     \b
-    Example:
+    Examples:
       mmt features extract --images flickr30k/ --list train.txt --text train.en \\
         --output data-bin/train.features.h5
+      mmt features extract --images new/ --list new.txt --like model.pt --output new.h5
     """
     from mmt_plugin.features.extract import extract_features
 
-    written = extract_features(
-        kinds=" ".join(kinds).replace("both", "global,spatial").replace(",", " ").split(),
-        preprocessing=PicturePreprocessing.parse(preprocessing) if preprocessing else None,
-        **options,
-    )
-    _announce(written)
+    spec = None if like is None else _training_features(like)
+    asked = " ".join(kinds or [spec.kind if spec else "both"]).replace("both", "global,spatial")
+    _announce(extract_features(kinds=asked.replace(",", " ").split(), like=spec, **options))
+
+
+def _training_features(path: str) -> "FeatureSpec":
+    from mmt_plugin.checkpoint.reading import Checkpoint
+
+    checkpoint = Checkpoint.read(path)
+    if not checkpoint.record.features:
+        raise InputError(
+            f"{path} was trained without pictures ({checkpoint.architecture}), so it names no backbone. "
+            "Give another checkpoint in --like, or leave it out."
+        )
+    return checkpoint.record.features
 
 
 def _grid(context: click.Context, parameter: click.Parameter, value: str | None) -> tuple[int, int] | None:

@@ -1,6 +1,5 @@
 """Pictures that come as files beside the sentences, and whose features are computed as they are needed."""
 
-import logging
 import os
 import re
 from collections.abc import Sequence
@@ -18,14 +17,12 @@ from mmt_plugin.errors import InputError
 from mmt_plugin.features.extract.pictures import PictureFolder, UnusablePictureError, file_of
 from mmt_plugin.features.lists import is_picture_name, picture_name
 from mmt_plugin.features.spec import FeatureSpec
-from mmt_plugin.features.store import Features, times
+from mmt_plugin.features.store import Features
 from mmt_plugin.files import PathLike
 from mmt_plugin.overwriting import protect
 
 if TYPE_CHECKING:
     from mmt_plugin.features.backbone import Backbone
-
-logger = logging.getLogger(__name__)
 
 Picture = PathLike | Image.Image
 
@@ -100,23 +97,7 @@ class FeatureMaker:
     def backbone(self) -> "Backbone":
         from mmt_plugin.features.backbone import Backbone  # torchvision takes seconds to import
 
-        origin = max((spec.origin for spec in self.specs), key=lambda origin: origin.known)
-        backbone = Backbone.from_origin(origin, self._weights, device=self._device)
-        for spec in self.specs:
-            if spec.origin.conflicts_with(origin):
-                raise InputError(
-                    f"One model's features came from {origin}, and another's from {spec.origin}. "
-                    "Use models that were trained on the same features."
-                )
-            if backbone.shapes[spec.kind] != spec.shape:
-                raise InputError(
-                    f"The model was trained on `{spec.kind}` features of size {times(spec.shape)}, but "
-                    f"{backbone.origin} gives {times(backbone.shapes[spec.kind])}. Give the weights that "
-                    "made them in --weights, or the features themselves in --image-features."
-                )
-        if not origin.known:
-            logger.warning("The training features' origin is unknown, so nothing shows if --weights differ.")
-        return backbone
+        return Backbone.like(self.specs, self._weights, device=self._device)
 
     def __call__(self, pictures: Sequence[Picture]) -> dict[str, Features]:
         """By kind, the features of P pictures and then a row of zeros: (P + 1) x D or (P + 1) x L x C."""

@@ -1,34 +1,39 @@
 """The network that turns pictures into features."""
 
-import math
+import logging
 import os
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import pairwise
 
 import numpy as np
+import timm
 import torch
 from numpy.typing import NDArray
 from PIL import Image
-from torch import nn
-from torch.nn.utils.fusion import fuse_conv_bn_eval
 
-from mmt_plugin.errors import InputError
+from mmt_plugin.errors import InputError, first_line
+from mmt_plugin.features.extract.networks import build_network
 from mmt_plugin.features.extract.pictures import as_shown, crop_picture, open_picture
-from mmt_plugin.features.extract.weights import empty_network, load_weights
-from mmt_plugin.features.origin import BACKBONES, Origin, PicturePreprocessing, is_checksum
-from mmt_plugin.features.store import KINDS, Features, all_finite
+from mmt_plugin.features.extract.weights import load_weights, preprocessing_for
+from mmt_plugin.features.origin import Origin, PicturePreprocessing, is_checksum
+from mmt_plugin.features.spec import FeatureSpec
+from mmt_plugin.features.store import KINDS, Features, all_finite, times
 from mmt_plugin.files import PathLike
 
-_SPATIAL_STAGE = -2  # among timm's feature maps of a network: a ResNet's `layer3`
+logger = logging.getLogger(__name__)
+
+_ELSEWHERE = "the features as the others were, and give them in a feature file"
 
 
 class Backbone:
-    """A timm model in float32. `global` is its pooled last stage, and `spatial` the one before ("res4f").
+    """A timm model in float32. `global` is its pooled output, before any classifier or projection.
 
-    backbone: one of `origin.BACKBONES`; by default the one that the weights are for, or resnet50.
-    weights: a torchvision name, a hub name, a local file or `random:SEED`; by default timm's a1_in1k.
-    preprocessing: by default the one that belongs to the weights.
+    `spatial` is its last feature map: a ViT's patches after the last norm, without class and register tokens.
+    For a ResNet it is the map before ("res4f"), as in Multi30k's published features.
+
+    backbone: timm's name of an architecture; by default the one that the weights are for, or resnet50.
+    weights: a hub name such as `timm/NAME`, a torchvision name, a local file or folder, or `random:SEED`.
+    preprocessing: by default the one that belongs to the weights. A text is read as `--preprocessing` is.
     device: by default CUDA if there is one.
 
     Attributes:
@@ -42,26 +47,55 @@ class Backbone:
         backbone: str | None = None,
         weights: PathLike | None = None,
         *,
-        preprocessing: PicturePreprocessing | None = None,
+        preprocessing: PicturePreprocessing | str | None = None,
         device: str | torch.device | None = None,
     ) -> None:
         self.device = _usable_device(device)
-        loaded = load_weights(backbone, None if weights is None else os.fspath(weights), preprocessing)
-        self.preprocessing = loaded.preprocessing
-        self.origin = Origin(loaded.backbone, loaded.name, str(loaded.preprocessing))
-
-        self._network = network = empty_network(loaded.backbone)
-        network.load_state_dict(loaded.parameters, strict=False, assign=True)
-        _fold_batch_norms(network)
-        network.to(self.device, memory_format=torch.channels_last)
-
-        stage = network.feature_info[_SPATIAL_STAGE]
-        side = math.ceil(self.preprocessing.crop / stage["reduction"])
-        self.grid = (side, side)
+        loaded = load_weights(backbone, None if weights is None else os.fspath(weights))
+        self.preprocessing = preprocessing_for(loaded, preprocessing)
+        self.origin = Origin(loaded.backbone, loaded.name, str(self.preprocessing))
+        crop = self.preprocessing.crop
+        self._network = build_network(loaded, crop).to(self.device)
+        try:
+            tried = self._run([np.zeros((crop, crop, 3), np.uint8)], KINDS)
+            height, width, channels = tried["spatial"].shape[1:]
+        except Exception as error:  # Each of timm's families has its own ways to refuse a size.
+            raise InputError(
+                f"{loaded.backbone} gives no features for a crop of {crop} ({first_line(error)}). "
+                "Try another crop in --preprocessing, or another network."
+            ) from None
+        self.grid = (height, width)
         self.shapes: dict[str, tuple[int, ...]] = {
-            "global": (network.head_hidden_size,),
-            "spatial": (side * side, stage["num_chs"]),
+            "global": tuple(tried["global"].shape[1:]),
+            "spatial": (height * width, channels),
         }
+
+    @classmethod
+    def like(
+        cls,
+        specs: Sequence[FeatureSpec],
+        weights: PathLike | None = None,
+        *,
+        device: str | torch.device | None = None,
+    ) -> "Backbone":
+        """The network that made some models' training features. `from_origin` explains `weights`."""
+        origin = max((spec.origin for spec in specs), key=lambda origin: origin.known)
+        network = cls.from_origin(origin, weights, device=device)
+        for spec in specs:
+            if spec.origin.conflicts_with(origin):
+                raise InputError(
+                    f"One model's features came from {origin}, and another's from {spec.origin}. "
+                    "Use models that were trained on the same features."
+                )
+            if network.shapes[spec.kind] != spec.shape:
+                raise InputError(
+                    f"The model was trained on `{spec.kind}` features of size {times(spec.shape)}, but "
+                    f"{network.origin} gives {times(network.shapes[spec.kind])}. Give the weights that "
+                    f"made them in --weights, or compute {_ELSEWHERE}."
+                )
+        if not origin.known:
+            logger.warning("The training features' origin is unknown, so nothing shows if --weights differ.")
+        return network
 
     @classmethod
     def from_origin(
@@ -71,10 +105,10 @@ class Backbone:
 
         weights: needed where the origin is unknown or a local file's checksum. They must agree with it.
         """
-        if origin.backbone not in (None, *BACKBONES):
+        if origin.backbone and not timm.is_model(origin.backbone):
             raise InputError(
-                f"The features are from {origin}, and only ResNets can be run here. "
-                "Compute the picture's features as the others were, and give them in a feature file."
+                f"The features are from {origin}, and only timm's networks can be run here. "
+                f"Compute {_ELSEWHERE}."
             )
         try:
             preprocessing = PicturePreprocessing.parse(origin.preprocessing) if origin.preprocessing else None
@@ -82,7 +116,7 @@ class Backbone:
             if weights is None:
                 raise InputError(
                     f"The features' preprocessing, {origin.preprocessing!r}, can't be run here. If it is "
-                    "their weights' own, give those in --weights; if not, give features in --image-features."
+                    f"their weights' own, give those in --weights; if not, compute {_ELSEWHERE}."
                 ) from None
             preprocessing = None
         if weights is None:
@@ -120,36 +154,36 @@ class Backbone:
         self, crops: Sequence[NDArray[np.uint8]], kinds: Sequence[str]
     ) -> dict[str, Features]:
         """`features` for pictures that have been through `crop`."""
+        computed = self._run(crops, kinds)
+        computed["spatial"] = computed["spatial"].flatten(1, 2)
+        features = {kind: computed[kind].half().contiguous().cpu().numpy() for kind in kinds}
+        if not all(all_finite(values) for values in features.values()):
+            raise InputError(f"{self.origin} gives NaN or values that overflow float16. Use other weights.")
+        return features
+
+    def _run(self, crops: Sequence[NDArray[np.uint8]], kinds: Sequence[str]) -> dict[str, torch.Tensor]:
+        """B x H x W x C under "spatial" and, if it is among `kinds`, B x D under "global"."""
+        is_resnet = isinstance(self._network, timm.models.ResNet)
         # TensorFloat-32, cuDNN's default, would make a GPU's features differ from a CPU's.
         with torch.inference_mode(), torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
             mean, std = torch.tensor([self.preprocessing.mean, self.preprocessing.std], device=self.device)
             pixels = torch.from_numpy(np.stack(crops)).to(self.device).float().div_(255).sub_(mean).div_(std)
             last, (regions,) = self._network.forward_intermediates(  # regions: B x C x H x W
-                pixels.permute(0, 3, 1, 2), indices=[_SPATIAL_STAGE], stop_early="global" not in kinds
+                pixels.permute(0, 3, 1, 2),
+                indices=[-2 if is_resnet else -1],
+                norm=True,
+                stop_early=is_resnet and "global" not in kinds,
             )
-            computed = {"spatial": regions.permute(0, 2, 3, 1).flatten(1, 2)}
+            computed = {"spatial": regions.permute(0, 2, 3, 1)}
             if "global" in kinds:
                 computed["global"] = self._network.forward_head(last, pre_logits=True)
-            features = {kind: computed[kind].half().contiguous().cpu().numpy() for kind in kinds}
-        if not all(all_finite(values) for values in features.values()):
-            raise InputError(f"{self.origin} gives NaN or values that overflow float16. Use other weights.")
-        return features
+        return computed
 
 
 def _usable_device(device: str | torch.device | None) -> torch.device:
     try:
         return torch.zeros(1, device=device or ("cuda" if torch.cuda.is_available() else "cpu")).add(1).device
     except (RuntimeError, AssertionError, ImportError) as error:
-        reason = str(error).partition("\n")[0][:200]
-        raise InputError(f"The device {device} can't be used ({reason}). Try --device cpu.") from None
-
-
-def _fold_batch_norms(network: nn.Module) -> None:
-    """Merge each batch norm into the convolution before it, which saves a pass over every activation."""
-    for parent in list(network.modules()):
-        for (name, layer), (next_name, next_layer) in pairwise(list(parent.named_children())):
-            if (
-                isinstance(layer, nn.Conv2d) and type(next_layer) is nn.BatchNorm2d
-            ):  # timm's subclasses do more
-                setattr(parent, name, fuse_conv_bn_eval(layer, next_layer))
-                setattr(parent, next_name, nn.Identity())
+        raise InputError(
+            f"The device {device} can't be used ({first_line(error)}). Try --device cpu."
+        ) from None

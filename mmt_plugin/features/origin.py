@@ -29,9 +29,10 @@ PUBLISHED_CHECKSUMS = {
     "80c49dee": ("resnet18", "timm/resnet18.a1_in1k"),
     "773525d5": ("resnet50", "timm/resnet50.a1_in1k"),
 }
-BACKBONES = tuple(dict.fromkeys(backbone for backbone, _ in PUBLISHED_CHECKSUMS.values()))
+RESNETS = tuple(dict.fromkeys(backbone for backbone, _ in PUBLISHED_CHECKSUMS.values()))
 TORCHVISION_NAME = re.compile(r"(?:(\w+)_weights\.)?(imagenet1k_v\d+|default)", re.IGNORECASE)
 INTERPOLATIONS = ("nearest", "bilinear", "bicubic", "lanczos")
+CROP_MODES = ("center", "squash", "border")
 MAX_PICTURE_SIDE = 2048
 
 
@@ -59,7 +60,7 @@ class Origin:
                 raise InputError(
                     "torchvision's DEFAULT weights change. Give their name, such as IMAGENET1K_V2."
                 )
-        if preprocessing and re.match(r"(resize|crop|interpolation|mean|std)=", preprocessing):
+        if preprocessing and re.match(r"(resize|crop|interpolation|mean|std|mode)=", preprocessing):
             preprocessing = str(PicturePreprocessing.parse(preprocessing))
         return cls(backbone, weights, preprocessing)
 
@@ -93,19 +94,25 @@ class Origin:
 
 @dataclass(frozen=True)
 class PicturePreprocessing:
-    """Scale the shorter side to `resize`, cut out the central square of `crop`, and normalise each colour."""
+    """Scale the shorter side to `resize`, cut out the central square of `crop`, and normalise each colour.
+
+    mode: timm's `crop_mode`. "squash" scales both sides to `resize`; "border" the longer one, and pads.
+    """
 
     resize: int = 256
     crop: int = 224
     interpolation: str = "bilinear"
     mean: tuple[float, ...] = (0.485, 0.456, 0.406)
     std: tuple[float, ...] = (0.229, 0.224, 0.225)
+    mode: str = "center"
 
     def __post_init__(self) -> None:
         if not 32 <= self.crop <= self.resize <= MAX_PICTURE_SIDE:
             raise ValueError(f"it needs 32 <= crop <= resize <= {MAX_PICTURE_SIDE}")
         if self.interpolation not in INTERPOLATIONS:
             raise ValueError(f"the interpolation is one of {', '.join(INTERPOLATIONS)}")
+        if self.mode not in CROP_MODES:
+            raise ValueError(f"the mode is one of {', '.join(CROP_MODES)}")
         if len(self.mean) != 3 or len(self.std) != 3 or not all(value > 0 for value in self.std):
             raise ValueError("mean and std are three numbers each, and std is positive")
 
@@ -113,23 +120,29 @@ class PicturePreprocessing:
         mean, std = (",".join(repr(float(value)) for value in values) for values in (self.mean, self.std))
         return (
             f"resize={self.resize} crop={self.crop} interpolation={self.interpolation} mean={mean} std={std}"
+            + (f" mode={self.mode}" if self.mode != "center" else "")
         )
 
     @classmethod
-    def parse(cls, text: str) -> "PicturePreprocessing":
-        """Read what `str` writes. Settings that are left out are ImageNet's usual ones."""
-        usual = cls()
+    def parse(cls, text: str, own: "PicturePreprocessing | None" = None) -> "PicturePreprocessing":
+        """Read what `str` writes. Settings that are left out are ImageNet's usual ones.
+
+        own: the weights' settings, to take in their place. `resize` then keeps its ratio to `crop`.
+        """
+        usual = own or cls()
         try:
             given = {key: value for key, _, value in (word.partition("=") for word in text.split())}
             mean, std = (
                 tuple(map(float, given.pop(name).split(","))) if name in given else getattr(usual, name)
                 for name in ("mean", "std")
             )
-            resize, crop = int(given.pop("resize", usual.resize)), int(given.pop("crop", usual.crop))
+            crop = int(given.pop("crop", usual.crop))
+            resize = int(given.pop("resize", crop * own.resize // own.crop if own else usual.resize))
             interpolation = given.pop("interpolation", usual.interpolation)
+            mode = given.pop("mode", usual.mode)
             if given:
                 raise ValueError(f"{next(iter(given))!r} is no setting")
-            return cls(resize, crop, interpolation, mean, std)
+            return cls(resize, crop, interpolation, mean, std, mode)
         except ValueError as error:
             raise InputError(
                 f"The preprocessing {text!r} can't be used: {error}. Write it as '{usual}'."

@@ -21,8 +21,8 @@ def split_region(name: str) -> tuple[str, str]:
 def region_box(region: str, size: tuple[int, int]) -> tuple[int, int, int, int]:
     """The left, top, right and bottom edges of a region in a picture of `size` (width, height).
 
-    As in the standard, the corner is rounded down and the size up, and what reaches past the picture is cut
-    off. Where a browser would show the whole picture in its place, this raises ValueError with the reason.
+    The corner is rounded down and the size up, and what reaches past the picture is cut off. A faulty region
+    raises ValueError with the reason, where the standard would take the whole picture in its place.
     """
     if not (match := _REGION.fullmatch(region)):
         raise ValueError("not a region: write #xywh=X,Y,W,H in pixels, or #xywh=percent:X,Y,W,H")

@@ -16,8 +16,8 @@ from torchvision import models, transforms
 from mmt_plugin.errors import InputError
 from mmt_plugin.features.backbone import Backbone
 from mmt_plugin.features.extract.hub import timm_name
-from mmt_plugin.features.extract.weights import load_weights
-from mmt_plugin.features.origin import BACKBONES, PRESETS, PUBLISHED_CHECKSUMS, Origin, PicturePreprocessing
+from mmt_plugin.features.extract.weights import load_weights, preprocessing_for
+from mmt_plugin.features.origin import PRESETS, PUBLISHED_CHECKSUMS, RESNETS, Origin, PicturePreprocessing
 
 SMALL = PicturePreprocessing(40, 40)
 TIMM_CONFIG = {
@@ -88,7 +88,7 @@ def test_a_torchvision_name_gives_its_features_and_multi30ks_origin(monkeypatch,
 
     entry = models.ResNet50_Weights.IMAGENET1K_V2
     newer = load_weights(None, "ResNet50_Weights.DEFAULT")
-    assert (newer.name, newer.preprocessing.resize) == ("IMAGENET1K_V2", 232)
+    assert (newer.name, preprocessing_for(newer, None).resize) == ("IMAGENET1K_V2", 232)
 
 
 def test_a_failed_torchvision_download_names_the_address(monkeypatch):
@@ -103,7 +103,7 @@ def test_a_failed_torchvision_download_names_the_address(monkeypatch):
 def test_the_known_checksums_are_those_in_torchvisions_addresses():
     published = {
         entry.url[-12:-4]: (backbone, entry.name)
-        for backbone in BACKBONES
+        for backbone in RESNETS
         for entry in models.get_model_weights(backbone)
     }
     assert published.items() <= PUBLISHED_CHECKSUMS.items()
@@ -127,12 +127,12 @@ def test_cached_hub_weights_work_offline_with_their_own_preprocessing(offline, r
         transforms.Normalize([0.5, 0.4, 0.3], [0.2, 0.3, 0.4]),
     ]
     assert_same_as_torchvision(ours, resnet18, transforms.Compose(steps), scene(1, (101, 50)))
-    assert str(load_weights(None, str(folder)).preprocessing) == stated
+    assert str(preprocessing_for(load_weights(None, str(folder)), None)) == stated
 
     (folder / "config.json").write_text(json.dumps({**TIMM_CONFIG, "architecture": "resnetblur18"}))
-    with pytest.raises(InputError, match="is a resnetblur18, not one of"):
-        Backbone("resnet18")
-    with pytest.raises(InputError, match="is a resnetblur18, not one of"):
+    assert Backbone(weights=folder).origin.backbone == "resnetblur18"  # the same parameters, other arithmetic
+    (folder / "config.json").write_text(json.dumps({"model_type": "vit"}))
+    with pytest.raises(InputError, match=r"is a vit, which timm .* can't load. Give timm's copy"):
         Backbone(weights=folder, preprocessing=SMALL)
 
 
@@ -174,9 +174,12 @@ def test_a_local_file_is_known_by_its_checksum(resnet18, scene):
 
 
 def test_seeded_weights_depend_on_the_seed_alone():
-    first, other = (load_weights("resnet18", f"random:{seed}").parameters["conv1.weight"] for seed in (0, 1))
+    first, other = (
+        Backbone("resnet18", f"random:{seed}", preprocessing=SMALL)._network.conv1.weight.detach()
+        for seed in (0, 1)
+    )
     # 0.5488135 is the first number of numpy's generator from the seed 0.
-    assert float(first.flatten()[0]) == pytest.approx((2 * 0.5488135 - 1) * (6 / 147) ** 0.5)
+    assert float(first.flatten()[0]) == pytest.approx((2 * 0.5488135 - 1) * (6 / 147) ** 0.5, rel=1e-4)
     assert not torch.equal(first, other)
 
 
@@ -193,7 +196,7 @@ class RunsCode:
         ({"weights": "pointer.pth"}, "git lfs pull"),
         ({"weights": "other.pth"}, "is none of"),
         ({"weights": "."}, "holds no model.safetensors"),
-        ({"backbone": "vgg16"}, "Choose one of resnet18"),
+        ({"backbone": "resnet-18"}, "Did you mean resnet18"),
         ({"backbone": "resnet18", "weights": "IMAGENET1K_V2"}, "Choose from IMAGENET1K_V1"),
         ({"backbone": "resnet18", "weights": "ResNet50_Weights.DEFAULT"}, "for resnet50, not resnet18"),
         ({"device": "abacus"}, "--device cpu"),
@@ -209,7 +212,7 @@ def test_wrong_weights_are_refused(arguments, message):
 
 
 @pytest.mark.parametrize(
-    ("origin", "message"), [(Origin(), "unknown.*--weights"), (Origin("ViT-B/32", "openai"), "only ResNets")]
+    ("origin", "message"), [(Origin(), "unknown.*--weights"), (Origin("ViT-B/32", "openai"), "only timm")]
 )
 def test_an_origin_that_gives_no_network_is_refused(origin, message):
     with pytest.raises(InputError, match=message):

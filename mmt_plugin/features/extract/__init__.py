@@ -16,6 +16,7 @@ from mmt_plugin.features.extract.pictures import PictureFolder, UnusablePictureE
 from mmt_plugin.features.lists import BLANK_LINE, number_pictures, read_split, settle_faults, without_suffix
 from mmt_plugin.features.origin import PicturePreprocessing
 from mmt_plugin.features.sentences import TextRecord
+from mmt_plugin.features.spec import FeatureSpec
 from mmt_plugin.features.store import KINDS, FeatureFile
 from mmt_plugin.features.writer import Contents, RowWriter, check_output, write_features_resumably
 from mmt_plugin.files import PathLike, sha256_of
@@ -43,7 +44,8 @@ def extract_features(
     kinds: Sequence[str] = KINDS,
     backbone: str | None = None,
     weights: PathLike | None = None,
-    preprocessing: PicturePreprocessing | None = None,
+    preprocessing: PicturePreprocessing | str | None = None,
+    like: FeatureSpec | None = None,
     allow_missing_images: bool = False,
     batch_size: int | None = None,
     device: str | None = None,
@@ -53,8 +55,13 @@ def extract_features(
     images: the folder. picture_list: a text file with each line's picture name.
     text: the split's source text, by which training can tell splits of the same size apart.
     allow_missing_images: mark lines whose picture is missing or broken as having none, instead of stopping.
+    like: a model's training features, whose origin takes the place of `backbone` and `preprocessing`.
     `Backbone` explains the other arguments. An interrupted call goes on where it stopped.
     """
+    if like and (backbone or preprocessing):
+        raise InputError(
+            "--like sets the backbone and preprocessing. Leave out --backbone and --preprocessing."
+        )
     check_kinds(kinds)
     names, record = read_split(picture_list, text)
     protect(weights)
@@ -64,7 +71,10 @@ def extract_features(
     # torch takes seconds to import, so it comes after the checks that need none.
     from mmt_plugin.features.backbone import Backbone
 
-    network = Backbone(backbone, weights, preprocessing=preprocessing, device=device)
+    if like:
+        network = Backbone.like([like], weights, device=device)
+    else:
+        network = Backbone(backbone, weights, preprocessing=preprocessing, device=device)
     return pictures.extract(network, output, kinds, record, batch_size)
 
 

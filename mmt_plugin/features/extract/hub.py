@@ -3,22 +3,21 @@
 timm's own loader asks the hub at every start, and reads none of the ResNets that transformers saved.
 """
 
+import difflib
 import logging
 import re
 from pathlib import Path
 from typing import Any
 
-from mmt_plugin.errors import InputError
-from mmt_plugin.features.origin import BACKBONES
+import timm
+
+from mmt_plugin.errors import InputError, first_line
 from mmt_plugin.files import read_json
 
 logger = logging.getLogger(__name__)
 
 WEIGHT_FILES = ("model.safetensors", "pytorch_model.bin")
-OFFLINE_CURE = "Go online, or copy the weights here and give their file in --weights."
-OTHER_NETWORK_CURE = (
-    "Compute its features with its own library, and bring them in with `mmt features import`."
-)
+OFFLINE_CURE = "Go online, or copy the weights here and give their file or folder in --weights."
 _PATIENCE_SECONDS = 30
 _RESAMPLING = {0: "nearest", 1: "lanczos", 2: "bilinear", 3: "bicubic"}  # Pillow's numbers
 _TRANSFORMERS_NAMES = (
@@ -32,6 +31,22 @@ _TRANSFORMERS_NAMES = (
     (r"\.shortcut\.convolution", ".downsample.0"),
     (r"\.shortcut\.normalization", ".downsample.1"),
 )
+
+
+def timm_weights(name: str) -> tuple[str, Any]:
+    """The full name of timm's weights ARCHITECTURE[.TAG], and timm's record of them (a `PretrainedCfg`)."""
+    known = timm.list_pretrained()
+    if name not in known and timm.is_model(name) and "." not in name:
+        name += f".{getattr(timm.get_pretrained_cfg(name), 'tag', None) or ''}".rstrip(".")
+    if name not in known:
+        raise InputError(f"timm {timm.__version__} has no weights {name}. {suggestion(name, known)}")
+    return name, timm.get_pretrained_cfg(name)
+
+
+def suggestion(name: str, known: list[str]) -> str:
+    """What to do about a name that timm does not know."""
+    close = difflib.get_close_matches(name, known)
+    return f"{'Did you mean ' + ' or '.join(close) + '? ' if close else ''}See https://huggingface.co/timm."
 
 
 def fetch_weights(name: str) -> Path:
@@ -66,12 +81,13 @@ def fetch_weights(name: str) -> Path:
                 f"The weights {name} are neither a file nor a model that the hub serves (HTTP {status}). "
                 "Check the name; timm/resnet50.a1_in1k is one."
             ) from None
-        reason = str(error).strip().partition("\n")[0].rstrip(".") or type(error).__name__
-        raise InputError(f"The weights {name} can't be downloaded ({reason}). {OFFLINE_CURE}") from None
+        raise InputError(
+            f"The weights {name} can't be downloaded ({first_line(error)}). {OFFLINE_CURE}"
+        ) from None
 
 
 def read_config(path: Path, name: str) -> dict[str, Any]:
-    """A model's config.json. Variants of ResNet with the same parameters but other arithmetic are refused."""
+    """A model's config.json. Of transformers' models, only the plain ResNets can be run."""
     config = read_json(path)
     if not isinstance(config, dict):
         raise InputError(f"{path} does not hold a model's settings. Remove or correct it.")
@@ -80,9 +96,12 @@ def read_config(path: Path, name: str) -> dict[str, Any]:
         known = network == "resnet" and not altered and config.get("hidden_act", "relu") == "relu"
     else:
         network = config.get("architecture", "network of unknown kind")
-        known = network in BACKBONES
+        known = isinstance(network, str) and timm.is_model(network)
     if not known:
-        raise InputError(f"{name} is a {network}, not one of {', '.join(BACKBONES)}. {OTHER_NETWORK_CURE}")
+        raise InputError(
+            f"{name} is a {network}, which timm {timm.__version__} can't load. Give timm's copy of it "
+            "(https://huggingface.co/timm), or compute the features yourself and use `mmt features import`."
+        )
     return config
 
 

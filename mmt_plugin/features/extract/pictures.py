@@ -203,8 +203,20 @@ def crop_picture(picture: Image.Image, preprocessing: PicturePreprocessing) -> N
     """The part of an RGB picture that the network sees: crop x crop x 3."""
     from torchvision.transforms.functional import InterpolationMode, center_crop, resize
 
-    # Enlarging all of a thin strip could take gigabytes, and only its middle is kept.
-    longest = _LONGEST_STRIP * min(picture.size)
-    picture = center_crop(picture, [min(picture.height, longest), min(picture.width, longest)])
-    picture = resize(picture, preprocessing.resize, InterpolationMode(preprocessing.interpolation))
+    side, interpolation = preprocessing.resize, InterpolationMode(preprocessing.interpolation)
+    if preprocessing.mode == "border":
+        from timm.data.transforms import CenterCropOrPad
+
+        ratio = max(picture.size) / side
+        size = [max(1, round(length / ratio)) for length in (picture.height, picture.width)]
+        red, green, blue = (round(255 * value) for value in preprocessing.mean)
+        picture = resize(picture, size, interpolation)
+        return np.asarray(CenterCropOrPad(preprocessing.crop, (red, green, blue))(picture))
+    if preprocessing.mode == "squash":
+        picture = resize(picture, [side, side], interpolation)
+    else:
+        # Enlarging all of a thin strip could take gigabytes, and only its middle is kept.
+        longest = _LONGEST_STRIP * min(picture.size)
+        picture = center_crop(picture, [min(picture.height, longest), min(picture.width, longest)])
+        picture = resize(picture, side, interpolation)
     return np.asarray(center_crop(picture, preprocessing.crop))

@@ -12,7 +12,7 @@ import pytest
 from mmt_plugin.errors import InputError
 from mmt_plugin.features import extract
 from mmt_plugin.features.backbone import Backbone
-from mmt_plugin.features.extract import weights
+from mmt_plugin.features.extract import networks
 from mmt_plugin.features.store import FeatureFile
 from tests.flags import override
 
@@ -21,12 +21,12 @@ COMMAND = (
     *("--backbone", "resnet18", "--weights", "random:1", "--preprocessing", "resize=36 crop=32"),
 )
 NAMES = [f"{index}.jpg" for index in range(7)]
-seeded_once = functools.cache(weights._seeded)
+seeded_once = functools.cache(networks._seeded)
 
 
 @pytest.fixture(autouse=True)
 def pictures(in_scratch_folder, scene, monkeypatch):
-    monkeypatch.setattr(weights, "_seeded", seeded_once)
+    monkeypatch.setattr(networks, "_seeded", seeded_once)
     Path("pictures").mkdir()
     for index, name in enumerate(NAMES):
         scene(index).save(f"pictures/{name}")

@@ -80,8 +80,9 @@ def test_regions_are_extracted_as_files_of_their_own_would_be(mmt, refused, pixe
         "cut.png",
     ]
     Path("list").write_text("\n".join([*names, "a.png#xywh=99,0,1,1"]))
-    command = ["extract", "--images", ".", "--list", "list", "--output", "out.h5", "--batch-size", 1]
+    command = ["extract", "--images", ".", "--list", "list", "--batch-size", 1]
     command += ["--backbone", "resnet18", "--weights", "random:1", "--preprocessing", "resize=32 crop=32"]
+    command += ["--output", "out.h5"]
     assert "line 6: a.png#xywh=99,0,1,1: a region outside" in refused(*command)
     mmt("features", *command, "--allow-missing-images")
     file = FeatureFile("out.h5")
@@ -90,7 +91,7 @@ def test_regions_are_extracted_as_files_of_their_own_would_be(mmt, refused, pixe
     assert region == cut and len({tuple(region), tuple(whole), tuple(other)}) == 3
 
     Path("list").write_text(names[0])
-    assert "also an input" in refused(*command, "--output", "a.png")
+    assert "also an input" in refused(*command[:-1], "a.png")
 
 
 def test_imported_rows_are_matched_by_their_regions(mmt, refused, values):
