@@ -46,6 +46,7 @@ def test_files_as_they_are_published_or_saved(tmp_path, caplog):
         ({name: lines[:3] for name, lines in FILES.items()}, "line 3: the next line"),
         ({"src.en": ["A bat.", "A seal."] * 2}, "line 1: the next line"),
         ({"incorrect.fr": ["Une batte.", " ", "Un phoque.", "Un sceau."]}, "line 2: blank"),
+        ({"src.en": ["\r".join(FILES["src.en"])]}, "a carriage return"),
         ({"src.en": []}, "line 1: blank"),
     ],
 )

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from mmt_plugin.data.picture_files import PictureFinder
 from mmt_plugin.errors import InputError
-from mmt_plugin.features.lists import BLANK_LINE, read_names, settle_faults
+from mmt_plugin.features.lists import BLANK_LINE, read_names, refuse_control_characters, settle_faults
 from mmt_plugin.files import PathLike, read_lines
 from mmt_plugin.inference.input_lines import try_pictures
 from mmt_plugin.text.languages import base_language
@@ -87,7 +87,8 @@ def _find_file(folder: Path, stem: str, ending: str) -> Path:
 
 
 def _sentences(path: Path) -> list[str]:
-    lines = [" ".join(line.split()) for line in read_lines(path)]
+    refuse_control_characters(written := read_lines(path), path)
+    lines = [" ".join(line.split()) for line in written]
     if not all(lines or [""]):
         raise InputError(
             f"{path}, line {[*lines, ''].index('') + 1}: blank. Write one sentence on each line."
