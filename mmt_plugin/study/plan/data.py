@@ -59,7 +59,9 @@ class DataPlanner:
 
     def _data(self, cell: Cell) -> Data:
         if folder := self.study.data.folder:
-            return self._prepared(folder, cell, {"train": "train", "valid": "valid"})
+            whole = self.study.train, self.study.valid
+            names = [part.name for split in whole for part in self.study.parts(split, cell.target)]
+            return self._prepared(folder, cell, {name: name for name in names})
         step = self._binarise_training(cell)
         return Data(step.folder, {"data": step}, {})
 

@@ -135,9 +135,9 @@ class TrainingPlanner(DataPlanner):
                 words += [f"--{side}-embed-path", needs[side].outputs[0]]
         if model.pictures != "never":
             words += ["--image-features", self.study.system(cell.system).features or self.study.data.features]
-            inputs |= self._features("train features", cell, self.study.train)
+            inputs |= self._features(cell, self.study.train)
         if model.pictures == "always":
-            inputs |= self._features("valid features", cell, self.study.valid)
+            inputs |= self._features(cell, self.study.valid)
         settings = {"arch": model.architecture, "seed": cell.seed} | flags.as_settings(model.training)
         identity = Identity("train", settings, inputs, needs)
         folder = self._folder("cells", cell.name, identity)
@@ -149,9 +149,12 @@ class TrainingPlanner(DataPlanner):
         outputs = [folder / "checkpoint_best.pt"]
         return self._shared(Step(f"train {cell.name}", identity, folder / "train", [train], outputs))
 
-    def _features(self, role: str, cell: Cell, split: Split) -> dict[str, Input]:
-        path = self.study.features_of(cell.system, split)
-        return {role: self.checksums.input(path)} if path else {}
+    def _features(self, cell: Cell, split: Split) -> dict[str, Input]:
+        paths = {
+            part.name: self.study.features_of(cell.system, part)
+            for part in self.study.parts(split, cell.target)
+        }
+        return {f"{name} features": self.checksums.input(path) for name, path in paths.items() if path}
 
 
 def _ignored_case_advice(report: Path) -> bool:

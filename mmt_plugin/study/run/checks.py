@@ -13,6 +13,7 @@ from mmt_plugin.study.plan.cells import CellPlan, Planner
 from mmt_plugin.study.plan.file.study_file import Study
 from mmt_plugin.study.plan.steps import Step
 from mmt_plugin.text.languages import language_pairs
+from mmt_plugin.text.preprocessing import Preprocessing
 
 logger = logging.getLogger(__name__)
 
@@ -36,6 +37,7 @@ def check_prepared(study: Study) -> None:
         return
     if ":" in str(folder):
         raise study.file.error(f"fairseq splits {folder} at ':'. Rename it.", "data")
+    Preprocessing.read(folder)  # refuses a damaged file
     pairs = language_pairs(folder)
     for index, grid in enumerate(study.grid):
         for source, target in set(grid.pairs) - pairs:
@@ -46,7 +48,7 @@ def check_prepared(study: Study) -> None:
             )
         for key, test in zip(study.tests, study.test_splits.values(), strict=False):
             for _, target in grid.pairs:
-                known = sorted(path.stem for path in test.prefix.parent.glob(f"*.{target}"))
+                known = study.prepared_splits(target)
                 if (name := test.prefix.name) not in known:
                     message = f"{folder} has no test set '{name}' with references. {suggestion(name, known)}"
                     raise study.file.error(message, "tests", key)

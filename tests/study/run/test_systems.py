@@ -85,3 +85,40 @@ def test_a_joined_dictionary_gets_one_file_of_vectors_of_each_models_width(bench
     bench.write("de.vec", f"de{' 0.5' * 200}\n")
     bench.describe(grid)
     assert "for 'de' have 200 dimensions, and the embeddings of nmt_gru have 300" in run(status=2).stderr
+
+
+def add_prepared_split(bench, name):
+    (bench.folder / "bin-data/references").mkdir(parents=True, exist_ok=True)
+    for language in ("en", "de"):
+        bench.write(f"bin-data/dict.{language}.txt", "word 1\n")
+        bench.write(f"bin-data/references/{name}.{language}", f"{name} {language}\n")
+        for kind in ("bin", "idx"):
+            bench.write(f"bin-data/{name}.en-de.{language}.{kind}", name)
+
+
+def test_a_prepared_folder_is_used_as_it_is_and_only_its_training_text_retrains(bench, run):
+    def cell():
+        return planned(run, "fairseq-train")[0]["--save-dir"]
+
+    for name in ("train", "valid", "test"):
+        add_prepared_split(bench, name)
+    bench.describe({"baseline": False}, data="bin-data", tests=None)
+    assert planned(run, "fairseq-preprocess") == []
+    assert [len(flags["--vectors"]) for flags in planned(run, "mmt embeddings")] == [2]  # it is joined
+    seen = [cell()]
+    add_prepared_split(bench, "coco")
+    assert [cell()] == seen
+    for change in (
+        lambda: add_prepared_split(bench, "train1"),
+        lambda: bench.write("bin-data/valid.en-de.de.bin", "other"),
+        lambda: bench.write("bin-data/preprocessing.json", "{}"),
+    ):
+        change()
+        seen.append(cell())
+    assert len({folder for (folder,) in seen}) == 4
+    assert [flags["--gen-subset"] for flags in planned(run, "fairseq-generate")] == [["test"], ["coco"]]
+
+    bench.describe(data="bin-data", tests="cocoa")
+    assert "no test set 'cocoa' with references. Did you mean 'coco'?" in run(status=2).stderr
+    bench.describe({"pairs": "de-en"}, data="bin-data", tests=None)
+    assert "has en-de, not de-en" in run(status=2).stderr

@@ -18,6 +18,7 @@ from mmt_plugin.study.plan.flags import DecodingFlags, Flags, TrainingFlags, fla
 from mmt_plugin.study.plan.steps import FORMAT_VERSION
 
 MAX_NAME_LENGTH = 100
+_TRAINING_SPLIT = r"(train|valid)\d*"
 
 
 class ArchitectureSection(Section):
@@ -90,16 +91,23 @@ class Study(Section):
 
     def _prepared_tests(self) -> dict[str | int, TestSection]:
         """All the splits of a prepared folder that have references, but those for training."""
-        if not self.data.folder:
-            return {}
-        files = (
-            path
-            for grid in self.grid
-            for _, target in grid.pairs
-            for path in self._references.glob(f"*.{target}")
+        targets = {target for grid in self.grid for _, target in grid.pairs}
+        names = {name for target in targets for name in self.prepared_splits(target)}
+        tests = sorted(names, key=lambda name: (name != "test", name))
+        return {
+            name: TestSection(text=Path(name)) for name in tests if not re.fullmatch(_TRAINING_SPLIT, name)
+        }
+
+    def prepared_splits(self, language: str) -> list[str]:
+        """Those of a prepared folder that have text in this language."""
+        return (
+            sorted(path.stem for path in self._references.glob(f"*.{language}")) if self.data.folder else []
         )
-        names = sorted({path.stem for path in files} - {"train", "valid"})
-        return {name: TestSection(text=Path(name)) for name in names}
+
+    def parts(self, split: Split, language: str) -> list[Split]:
+        """`train` or `valid`, and in a prepared folder train1, train2, ..., which fairseq joins to it."""
+        more = (name for name in self.prepared_splits(language) if re.fullmatch(rf"{split.name}\d+", name))
+        return [split, *(Split(name, self._references / name) for name in more)]
 
     def system(self, name: str) -> System:
         """The one that a cell names."""
