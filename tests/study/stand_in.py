@@ -138,9 +138,12 @@ def score():
 def probe():
     halfway()
     outcomes = {"right": 30.5, "shuffled": 20.25, "none": 10}
-    condition = {name: {"bleu": bleu, "p_values": {"bleu": 0.02}} for name, bleu in outcomes.items()}
+    condition = {
+        name: {"bleu": bleu, "color_accuracy": 2 * bleu, "p_values": {"bleu": 0.02}}
+        for name, bleu in outcomes.items()
+    }
     found = {
-        "conditions": [condition | {"mask": "none"}],
+        "conditions": [condition | {"mask": "none", "hidden_colors": 8}],
         "translates_with_picture": True,
         "uses_picture": True,
     }

@@ -7,22 +7,14 @@ from mmt_plugin.study.report.results import Results
 from mmt_plugin.study.report.tables import PrintedTable, p_text
 
 TITLE = "Use of the picture"
-_HEADER = [
-    "cell",
-    "test set",
-    "masked words",
-    "right",
-    "shuffled",
-    "none",
-    "p",
-    "recall@10",
-    "chance",
-    "uses it",
-]
+_PICTURES = ("right", "shuffled", "none")
+_HEADER = ["cell", "test set", "masked words", *_PICTURES, "p", "colours", "recall@10", "chance", "uses it"]
 _NOTES = [
     "BLEU with the right pictures, with shuffled ones and with none, from mmt probe. A model that takes no "
     "picture when it translates has one score.",
     "p is for right against shuffled in one trained model, and does not cover the variation between seeds.",
+    "colours is the percentage of the hidden colours that the translations name, with the right / shuffled / "
+    "no pictures, and the number of those colours.",
     "recall@10 is the percentage of sentences whose own picture the model ranks among the first ten.",
     "The last column sums up a cell's rows: yes if the right pictures do significantly better in any one.",
 ]
@@ -54,4 +46,20 @@ def _rows(cell: str, test: str, probe: dict[str, Any]) -> Iterator[list[str]]:
             if retrieval := probe["retrieval"]:
                 overall[:2] = (f"{retrieval[key]['10']:.1f}" for key in ("recall", "chance"))
             overall[2] = "yes" if probe["uses_picture"] else "no"
-        yield [cell, test, condition["mask"], *scores, *overall]
+        yield [
+            cell,
+            test,
+            condition["mask"],
+            *scores,
+            _colors(condition, probe["translates_with_picture"]),
+            *overall,
+        ]
+
+
+def _colors(condition: dict[str, Any], with_picture: bool) -> str:
+    if not (count := condition.get("hidden_colors")):
+        return ""
+    shares = (
+        condition[pictures]["color_accuracy"] for pictures in (_PICTURES if with_picture else ["right"])
+    )
+    return " / ".join(f"{share:.1f}" for share in shares) + f" of {count:,}"
