@@ -82,6 +82,9 @@ class ProbeSettings(SearchSettings):
         "MASK",
         shown="colors, or after:4 if the text names none",
     )
+    lenpen: Annotated[float, Between(-100.0, 100.0)] = setting(
+        1.0, "The length penalty of fairseq-generate: more favours longer translations."
+    )
     shuffles: Annotated[int, Between(1, 1000)] = setting(5, "How often the pictures are swapped.")
     trials: Draws = setting(1000, "Of the permutation test.")
     seed: Seed = setting(1, "Of the shuffles and the test.")

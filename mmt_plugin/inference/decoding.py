@@ -105,12 +105,17 @@ class LoadedModel:
         )
 
     def decode(
-        self, dataset: MultimodalDataset, beam: int, max_length: int | None, nbest: int = 1
+        self,
+        dataset: MultimodalDataset,
+        beam: int,
+        max_length: int | None,
+        nbest: int = 1,
+        lenpen: float = 1.0,
     ) -> Iterator[Hypothesis]:
         """Every line's `nbest` translations, best first. Lines come in the order of their batches."""
         SearchSettings(beam, max_length)  # refuses bad values
         self._check_lengths(dataset)
-        search = GenerationConfig(beam=beam, max_len_b=max_length or LEARNT_LIMIT)
+        search = GenerationConfig(beam=beam, max_len_b=max_length or LEARNT_LIMIT, lenpen=lenpen)
         generator = self.task.build_generator(self.networks, search)
         for lines in batches(dataset, max(1, min(BATCH_SIZE, 5 * BATCH_SIZE // beam))):
             batch = self.collate(dataset, lines)

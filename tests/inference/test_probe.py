@@ -107,6 +107,14 @@ def test_an_ensemble_in_a_language_without_a_list_of_colours(mmt, toy, trained, 
     assert "There is no colour accuracy" in printed and "shuffles" in printed and "recall" not in printed
 
 
+def test_a_low_length_penalty_shortens_translations(toy, trained):
+    def words(lenpen):
+        findings = probe(toy.data, trained("nmt_gru"), beam=8, lenpen=lenpen, masks="none", **QUICK)
+        return sum(len(line.split()) for line in findings.conditions[0].right.translations[0])
+
+    assert words(-30) < words(1)
+
+
 def test_max_length_cuts_every_translation(toy, trained):
     findings = probe(toy.data, trained("doubly_attentive_gru"), max_length=1, **QUICK)
     outcomes = [outcome for c in findings.conditions for outcome in (c.right, c.shuffled, c.none)]

@@ -5,6 +5,7 @@ import logging
 import os
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -54,6 +55,7 @@ def probe(
     seed: int = 1,
     beam: int = 1,
     max_length: int | None = None,
+    lenpen: float = 1.0,
     tokenize: str | None = None,
     lowercase: bool = False,
     force: bool = False,
@@ -68,11 +70,12 @@ def probe(
     output: a folder in which to keep the translations of every mask and choice of pictures.
     masks: "colors", "words:FILE", "after:K" or "none"; each is probed besides the source of training.
     shuffles: how many times the pictures are swapped. trials: of the permutation test. seed: of both.
-    max_length: of a translation, in tokens; by default the checkpoint's own limit.
+    max_length: of a translation, in tokens; by default the checkpoint's own limit. lenpen: fairseq's.
     tokenize, lowercase, force: as for `mmt score`. user_dir: the folder with the code of a model of your own.
     """
-    settings = {"beam": beam, "max_length": max_length, "shuffles": shuffles, "trials": trials, "seed": seed}
-    ProbeSettings(beam, max_length, shuffles=shuffles, trials=trials, seed=seed)  # making one checks them
+    settings: dict[str, Any] = {"beam": beam, "max_length": max_length, "lenpen": lenpen}
+    settings |= {"shuffles": shuffles, "trials": trials, "seed": seed}
+    ProbeSettings(**settings)  # making one checks them
     model = LoadedModel.read(checkpoint, user_dir, device)
     dataset = _load_split(model, data, split, image_features, allow_missing_images)
     # From here on the probe decides which pictures the lines get.
@@ -111,7 +114,7 @@ def probe(
             runs = []
             for choice in choices:
                 dataset.masking, dataset.pictures = masking, choice
-                runs.append(_translate(model, dataset, beam, max_length, advance))
+                runs.append(_translate(model, dataset, beam, max_length, lenpen, advance))
             if reference is not None and dataset.tgt is None and not conditions:
                 names = "the model's output", str(reference)
                 refuse(find_problems(runs[0], references, names, lowercase), force)
@@ -186,10 +189,11 @@ def _translate(
     dataset: MultimodalDataset,
     beam: int,
     max_length: int | None,
+    lenpen: float,
     advance: Callable[[float], None],
 ) -> list[str]:
     translations = [""] * len(dataset)
-    for found in model.decode(dataset, beam, max_length):
+    for found in model.decode(dataset, beam, max_length, lenpen=lenpen):
         translations[found.line] = model.as_words(model.target_tokens(found.tokens))
         advance(1)
     return translations

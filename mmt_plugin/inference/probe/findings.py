@@ -125,7 +125,7 @@ class Findings:
     conditions: list[Condition]
     retrieval: Retrieval | None
     signatures: dict[str, str]
-    settings: dict[str, int | None]  # beam, max_length, shuffles, trials and seed
+    settings: dict[str, float | None]  # beam, max_length, lenpen, shuffles, trials and seed
 
     @property
     def uses_picture(self) -> bool:

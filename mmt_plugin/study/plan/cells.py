@@ -117,7 +117,7 @@ def _as_in_study(decoding: Flags, scoring: Flags) -> Flags:
     """The flags with which `mmt probe` decodes and scores as the study does."""
     options = {name: scoring[name] for name in ("tokenize", "lowercase", "force") if scoring.get(name)}
     if decoding["beam"] != "1":
-        options["beam"] = decoding["beam"]
+        options |= {name: decoding[name] for name in ("beam", "lenpen") if name in decoding}
     if "max-len-b" in decoding and decoding.get("max-len-a", "0") == "0":
         options["max-length"] = decoding["max-len-b"]
     return options

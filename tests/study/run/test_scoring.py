@@ -31,12 +31,12 @@ def test_the_probe_decodes_and_scores_as_the_study_does(bench, run):
         ONE_CELL | {"probe": True},
         tests={"test": {"text": "data/test", "reference": "data/words"}},
         scoring={"tokenize": "intl", "lowercase": True},
-        decoding={"beam": 3, "max-len-b": 40},
+        decoding={"beam": 3, "max-len-b": 40, "lenpen": 1.5},
     )
     [score], [probe] = commands_of(run, "mmt score"), commands_of(run, "mmt probe")
     assert option(probe, "--reference") == option(score, "--reference")
     assert [option(probe, name) for name in ("--tokenize", "--beam", "--max-length")] == ["intl", "3", "40"]
-    assert "--lowercase" in probe
+    assert "--lowercase" in probe and option(probe, "--lenpen") == "1.5"
 
 
 def test_a_probe_without_those_settings_is_made_again_but_never_by_training(bench, run):
