@@ -15,6 +15,7 @@ LINES = {"train": 93, "valid": 13, "test": 21}
 GLOBAL_DIM, REGIONS, CHANNELS = 7, 6, 5
 
 ARCHITECTURES = ("nmt_gru", "doubly_attentive_gru", "imagination_gru", "vagnet_gru")
+TRANSFORMERS = ("nmt_transformer", "gated_transformer", "selective_transformer")
 SMALL = (
     "--encoder-embed-dim 12 --decoder-embed-dim 14 --encoder-hidden-size 9 --decoder-hidden-size 20 "
     "--attention-dim 11 --batch-size 16"
@@ -27,6 +28,7 @@ _TRANSFORMER = (
 )
 _SIZES = {
     "transformer": f"--task multimodal_translation {_TRANSFORMER}",
+    **dict.fromkeys(TRANSFORMERS, f"{_TRANSFORMER} --warmup-updates 30"),
     "picture_transformer": _TRANSFORMER,
     "lstm": "--task multimodal_translation --encoder-embed-dim 12 --decoder-embed-dim 20 "
     "--decoder-out-embed-dim 24 --encoder-hidden-size 20 --dropout 0",

@@ -27,8 +27,8 @@ BY_CONTENT = "data source_lang target_lang image_features mask_source".split()
 # These may change while a run is unfinished, and apply from then on.
 TUNABLE = """
     lr clip_norm weight_decay adam_* momentum optimizer_overrides *dropout* *layerdrop label_smoothing
-    visual_loss_* batch_size max_tokens update_freq distributed_world_size save_interval* validate_*
-    cpu_precision *fp16* amp amp_* min_loss_scale threshold_loss_scale
+    visual_loss_* consistency_weight batch_size max_tokens update_freq distributed_world_size save_interval*
+    validate_* cpu_precision *fp16* amp amp_* min_loss_scale threshold_loss_scale
 """.split()
 # ... but not where the loss chooses the best checkpoint, since they redefine it.
 IN_THE_LOSS = ("label_smoothing", "visual_loss_*")

@@ -29,7 +29,11 @@ class Resumable(Protocol):
     restarts_schedule: bool
     batches: Any  # the present epoch's iterator, which fairseq shows to no task
 
+    def before_loading(self, state: dict[str, Any]) -> None: ...
+
     def after_loading(self, trainer: Any) -> None: ...
+
+    def before_saving(self) -> None: ...
 
     def after_saving(self) -> None: ...
 
@@ -60,6 +64,7 @@ def wrap_loading_and_saving() -> None:
         run: Resumable | None = getattr(trainer.task, "training_run", None)
         if run is None:
             return save(cfg, trainer, *rest)
+        run.before_saving()
         with (
             mock.patch.object(PathManager, "copy", _copy_whole),
             mock.patch.object(checkpoint_utils, "torch_persistent_save", _save_whole),
@@ -79,6 +84,7 @@ def _resuming(cfg: Any, trainer: Any, run: Resumable) -> Iterator[SimpleNamespac
 
     def read_and_fit(*args: Any, **kwargs: Any) -> dict[str, Any]:
         state = fit_saved_optimizer(read(*args, **kwargs), trainer)
+        run.before_loading(state)
         if run.restarts_epoch:
             state["extra_state"]["train_iterator"]["iterations_in_epoch"] = 0
         return state

@@ -22,6 +22,8 @@ class Attention:
         unknown: S; true where the model saw `<unk>`: the token is not in its dictionary, or was masked.
         regions: T x L; each target token's weights over the picture, if the decoder attends to it.
         grounding: S; the weight that the picture gives each source token, if the encoder is grounded.
+        source_regions: S x L; each source token's weights over the picture, if the encoder attends to it.
+        gate: S; the mean of each source token's gate, from 0 (it takes nothing from the picture) to 1.
         pixels: side x side x 3; the part of the picture that the backbone saw, if it came from a file.
         grid: (H, W) of the L regions, which cover `pixels` row by row.
     """
@@ -32,6 +34,8 @@ class Attention:
     grounding: Weights | None = None
     pixels: NDArray[np.uint8] | None = None
     grid: tuple[int, int] | None = None
+    source_regions: Weights | None = None
+    gate: Weights | None = None
 
 
 @torch.no_grad()
@@ -40,11 +44,13 @@ def attention_of(model: LoadedModel, dataset: MultimodalDataset, hypothesis: Hyp
     inputs = model.collate(dataset, np.array([hypothesis.line]))["net_input"]
     # The end-of-sentence token also starts the decoder.
     weights = model.network.attention(inputs, hypothesis.tokens.roll(1)[None].to(model.device))
-    source, regions, grounding = (None if part is None else part[0].float().cpu().numpy() for part in weights)
-    if source is None:
+    parts = {
+        name: part[0].float().cpu().numpy() for name, part in weights._asdict().items() if part is not None
+    }
+    if "source" not in parts:
         raise InputError(
             f"{model.architecture} gives no attention weights. Leave out --plot and --replace-unknown."
         )
     unknown = (inputs["src_tokens"][0] == dataset.src_dict.unk()).cpu().numpy()
     has_picture = "pictures" in inputs and bool(inputs["pictures"][0] >= 0)
-    return Attention(source, unknown, regions, grounding) if has_picture else Attention(source, unknown)
+    return Attention(unknown=unknown, **(parts if has_picture else {"source": parts["source"]}))

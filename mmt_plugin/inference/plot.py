@@ -74,20 +74,30 @@ def attention_figure(translation: Sentences, attention: Attention) -> Figure:
     left = 0.15 + 0.085 * max(map(len, targets))
     right = left + _CELL * len(sources)
     width, top = right, _TOP
-    if attention.grounding is not None:
-        _heading(figure, "The words that the picture picked", left, top)
-        bars = _place(figure, left, top, right - left, 0.9)
-        _draw_bars(bars, attention.grounding[: len(sources)])
-        _label_source(bars, sources, attention)
-        top += 1.5 + 0.06 * max(map(len, sources))
+    for weights, heading in (
+        (attention.grounding, "The words that the picture picked"),
+        (attention.gate, "The gate: how far it is open to the picture"),
+    ):
+        if weights is not None:
+            _heading(figure, heading, left, top)
+            bars = _place(figure, left, top, right - left, 0.9)
+            _draw_bars(bars, weights[: len(sources)], is_gate=weights is attention.gate)
+            _label_source(bars, sources, attention)
+            top += 1.5 + 0.06 * max(map(len, sources))
     _heading(figure, "Attention over the source", left, top)
     axes = _place(figure, left, top, right - left, _CELL * len(targets))
     _draw_matrix(axes, attention, sources, targets)
 
-    start = max(right, left + 2.6) + 0.45
+    start = max(right, left + (2.6 if attention.gate is None else 3.1)) + 0.45
     if attention.regions is not None and attention.grid is not None:
         _heading(figure, "Attention over the picture, word by word", start, _TOP)
-        width = _draw_panels(figure, attention, targets[: len(translation.tokens)], start)
+        width = _draw_panels(
+            figure, attention, attention.regions, targets[: len(translation.tokens)], start, top
+        )
+    elif attention.source_regions is not None and attention.grid is not None:
+        _heading(figure, "Attention over the picture, from each source word", start, _TOP)
+        words = sources[: len(translation.source_tokens)]
+        width = _draw_panels(figure, attention, attention.source_regions, words, start, top)
     elif attention.pixels is not None:
         side = min(3.6, max(2.4, top - _TOP + _CELL * len(targets)))
         _heading(figure, "The picture as the model saw it", start, _TOP)
@@ -138,26 +148,31 @@ def _label_source(axes: Axes, sources: list[str], attention: Attention) -> None:
             label.set(color=_GREY, fontstyle="italic")
 
 
-def _draw_bars(axes: Axes, weights: Weights) -> None:
+def _draw_bars(axes: Axes, weights: Weights, is_gate: bool) -> None:
+    """A gate is drawn on its whole scale, so that a closed one looks closed."""
     bars = axes.bar(np.arange(len(weights)) + 0.5, weights, 0.8, color=_ORANGE)
-    axes.bar_label(
-        bars, [f"{weight:.0%}" if weight >= 0.05 else "" for weight in weights], fontsize=7.5, padding=1
-    )
-    axes.set(xlim=(0, len(weights)), ylim=(0, 1.2 * max(float(weights.max()), 1e-6)))
+    labels = [
+        f"{weight:.2f}" if is_gate else f"{weight:.0%}" * (weight >= 0.05) for weight in weights.tolist()
+    ]
+    axes.bar_label(bars, labels, fontsize=7.5, padding=1)
+    axes.set(xlim=(0, len(weights)), ylim=(0, 1.2 * (1 if is_gate else max(float(weights.max()), 1e-6))))
     axes.spines["bottom"].set(visible=True, color=_GREY, linewidth=0.6)
 
 
-def _draw_panels(figure: Figure, attention: Attention, words: list[str], left: float) -> float:
+def _draw_panels(
+    figure: Figure, attention: Attention, regions: Weights, words: list[str], left: float, matrix_top: float
+) -> float:
     """The plain picture, then one for each word. Returns their right edge."""
-    assert attention.regions is not None and attention.grid is not None
+    assert attention.grid is not None
     blank = np.full((32 * attention.grid[0], 32 * attention.grid[1], 3), 235, np.uint8)
     seen = blank if attention.pixels is None else attention.pixels
     panels = [("no picture file" if attention.pixels is None else "as seen", seen)]
     panels += [
         (word, spotlight(seen, weights, attention.grid))
-        for word, weights in zip(words, attention.regions, strict=False)
+        for word, weights in zip(words, regions, strict=False)
     ]
-    rows = max(1, round((_CELL * (len(words) + 1) + 0.5) / (_PANEL + _CAPTION)))
+    height = matrix_top - _TOP + _CELL * min(len(attention.source), MAX_TOKENS) + 0.5
+    rows = max(1, round(height / (_PANEL + _CAPTION)))
     columns = math.ceil(len(panels) / rows)
     for index, (word, pixels) in enumerate(panels):
         row, column = divmod(index, columns)

@@ -17,6 +17,7 @@ from mmt_plugin.modules.kernels.output_loss import output_loss
 from mmt_plugin.modules.kernels.products import autocast_as_products, linear
 from mmt_plugin.modules.linear import Embedding, Linear
 from mmt_plugin.modules.packing import Packing
+from mmt_plugin.training.criterion import Losses, Objective
 
 
 @dataclass(frozen=True)
@@ -100,13 +101,13 @@ class Decoder(FairseqIncrementalDecoder):
             logits, weights = logits[:, None], {name: step[:, None] for name, step in weights.items()}
         return logits, {"attn" if name == "source" else f"{name}_attn": [w] for name, w in weights.items()}
 
-    def loss(
-        self, previous: Tensor, target: Tensor, source: Source, smoothing: float
-    ) -> tuple[Tensor, Tensor]:
-        """The summed cross-entropy, with and without label smoothing. previous, target: B x T."""
+    def losses(self, previous: Tensor, target: Tensor, source: Source, objective: Objective) -> Losses:
+        """Those of the translation. previous, target: B x T."""
         packing = Packing(target != self.dictionary.pad())
         outputs, _ = self._outputs(previous, packing, source)
-        return output_loss(outputs, self.output_weight, self.output_bias, packing.pack(target), smoothing)
+        return Losses(
+            *output_loss(outputs, self.output_weight, self.output_bias, packing.pack(target), *objective)
+        )
 
     def start(self, source: Source) -> Search:
         """Begin a search with one row for each sentence."""

@@ -4,6 +4,7 @@ Everything has a plain default, so a model on fairseq's own classes works as it 
 Shapes use B sentences, S source tokens, T target tokens, L picture regions and P candidate pictures.
 """
 
+import dataclasses
 import functools
 from collections.abc import Callable, Mapping
 from typing import Any, ClassVar, NamedTuple
@@ -13,8 +14,9 @@ from fairseq.models import ARCH_MODEL_REGISTRY, BaseFairseqModel, FairseqEncoder
 from torch import Tensor
 
 from mmt_plugin.errors import InputError
+from mmt_plugin.modules.kernels.dropout import Dropout
 from mmt_plugin.search.greedy import Steps
-from mmt_plugin.training.criterion import Losses, visual_loss_in
+from mmt_plugin.training.criterion import Losses, Objective, visual_loss_in
 from mmt_plugin.training.optimizer import OPTIMIZER_NAME
 
 
@@ -24,6 +26,8 @@ class AttentionWeights(NamedTuple):
     source: Tensor | None = None  # B x T x S
     regions: Tensor | None = None  # B x T x L
     grounding: Tensor | None = None  # B x S, the weight that the picture gives each source token
+    source_regions: Tensor | None = None  # B x S x L, where it is the encoder that attends to the picture
+    gate: Tensor | None = None  # B x S, how much of the picture each source token takes in, from 0 to 1
 
 
 class MultimodalModel(BaseFairseqModel):
@@ -38,6 +42,7 @@ class MultimodalModel(BaseFairseqModel):
     translates_with_picture: ClassVar[bool] = False
     has_visual_loss: ClassVar[bool] = False
     # Defaults for fairseq-train's flags, by their names with underscores. A model gives those that differ.
+    # A batch size or a number of updates may be `Scaled` to the corpus.
     training_defaults: ClassVar[Mapping[str, Any]] = {
         "optimizer": OPTIMIZER_NAME,
         "lr": [3e-4],
@@ -54,22 +59,27 @@ class MultimodalModel(BaseFairseqModel):
         "decoder_embed_path": "decoder.embed_tokens",
     }
 
-    def losses(self, forward: Callable[..., Any], batch: Mapping[str, Any], label_smoothing: float) -> Losses:
+    def losses(self, forward: Callable[..., Any], batch: Mapping[str, Any], objective: Objective) -> Losses:
         """A batch's losses. The visual loss is "visual_loss" in the dictionary that comes with the logits.
 
         forward: call it in place of `self`, so that several processes share their gradients.
         """
         output = forward(**batch["net_input"])
-        scores = self.get_normalized_probs(output, log_probs=True).flatten(0, 1)
-        target = batch["target"].flatten()
+        scores, target = self.get_normalized_probs(output, log_probs=True), batch["target"]
         real = target != self.decoder.dictionary.pad()
-        nll = -(scores.gather(1, target[:, None])[:, 0] * real).sum()
-        loss = torch.lerp(nll, -(scores.mean(1) * real).sum(), label_smoothing) if label_smoothing else nll
+        loss = nll = -(scores.gather(2, target[..., None])[..., 0] * real).sum()
+        if objective.label_smoothing:
+            loss = torch.lerp(nll, -(scores.mean(2) * real).sum(), objective.label_smoothing)
+        divergence = None
+        if objective.consistency_weight:
+            first, second = scores[::2], scores[1::2]
+            divergence = (((first.exp() - second.exp()) * (first - second)).sum(2) * real[::2]).sum()
+            loss = loss + objective.consistency_weight * divergence
         if (visual := visual_loss_in(output)) is None and self.has_visual_loss and self.training:
             raise InputError(
                 f'{type(self).__name__} sets has_visual_loss. Return "visual_loss" with its logits.'
             )
-        return Losses(loss, nll, visual)
+        return Losses(loss, nll, divergence, visual)
 
     def attention(self, inputs: Mapping[str, Tensor], previous: Tensor) -> AttentionWeights:
         """For plots and for copying unknown words. inputs: the encoder's; previous: B x T, the decoder's.
@@ -85,9 +95,15 @@ class MultimodalModel(BaseFairseqModel):
         """Optional: how well each sentence suits each picture. tokens: B x S; candidates: P x D -> B x P."""
         raise NotImplementedError
 
-    def start_search(self, inputs: Mapping[str, Tensor]) -> Steps:
+    def start_search(self, inputs: Mapping[str, Tensor]) -> Steps | None:
         """Optional: a decoder that goes one token at a time, with which greedy search is faster."""
-        raise NotImplementedError
+        return None
+
+    def make_generation_fast_(self, retain_dropout: bool = False, **options: Any) -> None:
+        super().make_generation_fast_(retain_dropout=retain_dropout, **options)
+        for module in self.modules():
+            if isinstance(module, Dropout):
+                module.when_decoding = retain_dropout
 
     @classmethod
     def offers(cls, method: str) -> bool:
@@ -113,6 +129,17 @@ def interface_of(architecture: str) -> type[MultimodalModel]:
             f'{model.__name__}.feature_kind is {model.feature_kind!r}. Make it "global" or "spatial".'
         )
     return model
+
+
+def check_settings(cfg: Any, config: Any) -> None:
+    """Refuse a size below 1 and a rate of dropout that is no probability. config: the dataclass to check."""
+    for name in (flag.name for flag in dataclasses.fields(config)):
+        value = getattr(cfg, name)
+        problem = f"--{name.replace('_', '-')} is {value}. It must be at least"
+        if name.endswith(("_dim", "_size", "_heads", "coder_layers")) and value < 1:
+            raise InputError(f"{problem} 1.")
+        if name.endswith(("dropout", "layerdrop")) and not 0 <= value < 1:
+            raise InputError(f"{problem} 0 and below 1.")
 
 
 @functools.cache

@@ -9,14 +9,12 @@ from fairseq.dataclass import FairseqDataclass
 from fairseq.models import FairseqEncoderDecoderModel, register_model
 from torch import Tensor
 
-from mmt_plugin.errors import InputError
 from mmt_plugin.models._adapters import Decoder, DecoderSteps, Encoder
-from mmt_plugin.models.interface import AttentionWeights, MultimodalModel
+from mmt_plugin.models.interface import AttentionWeights, MultimodalModel, check_settings
 from mmt_plugin.modules.gru.decoder import ConditionalGru
 from mmt_plugin.modules.gru.source import Source
-from mmt_plugin.modules.kernels.dropout import Dropout
 from mmt_plugin.modules.kernels.products import autocast_as_products
-from mmt_plugin.training.criterion import Losses
+from mmt_plugin.training.criterion import PLAIN, Losses, Objective
 
 
 @dataclass
@@ -42,7 +40,7 @@ class NmtGru(MultimodalModel, FairseqEncoderDecoderModel):
     training_defaults: ClassVar[Mapping[str, Any]] = {"lr": [4e-4], "batch_size": 64, "clip_norm": 1.0}
 
     def __init__(self, cfg: Any, source: Dictionary, target: Dictionary, feature_dim: int = 0) -> None:
-        _check_sizes(cfg)
+        check_settings(cfg, NmtGruConfig)
         encoder = self.build_encoder(cfg, source, feature_dim)
         recurrence = self.build_recurrence(cfg, feature_dim)
         decoder = Decoder(target, recurrence, cfg.decoder_embed_dim, cfg.dropout, not cfg.untie_output_embed)
@@ -70,7 +68,7 @@ class NmtGru(MultimodalModel, FairseqEncoderDecoderModel):
         src_lengths: Tensor | None,
         prev_output_tokens: Tensor,
         target: Tensor | None = None,
-        label_smoothing: float = 0.0,
+        objective: Objective = PLAIN,
         **pictures: Tensor,
     ) -> Any:
         """The decoder's logits, with its attention and J beside them, or `Losses` if `target` is given."""
@@ -79,39 +77,19 @@ class NmtGru(MultimodalModel, FairseqEncoderDecoderModel):
             if target is None:
                 logits, extra = self.decoder(prev_output_tokens, encoded)
                 return logits, extra | {"visual_loss": self.visual_loss(encoded.source, **pictures)}
-            loss, nll = self.decoder.loss(prev_output_tokens, target, encoded.source, label_smoothing)
-            return Losses(loss, nll, self.visual_loss(encoded.source, **pictures))
+            losses = self.decoder.losses(prev_output_tokens, target, encoded.source, objective)
+            return losses._replace(visual=self.visual_loss(encoded.source, **pictures))
 
     def visual_loss(self, source: Source, **pictures: Tensor) -> Tensor | None:
         """J, or None if the model has none or the batch has no features."""
         return None
 
-    def losses(self, forward: Callable[..., Any], batch: Mapping[str, Any], label_smoothing: float) -> Losses:
+    def losses(self, forward: Callable[..., Any], batch: Mapping[str, Any], objective: Objective) -> Losses:
         """Computes logits only for real tokens, a block at a time."""
-        return forward(**batch["net_input"], target=batch["target"], label_smoothing=label_smoothing)
+        return forward(**batch["net_input"], target=batch["target"], objective=objective)
 
     def attention(self, inputs: Mapping[str, Tensor], previous: Tensor) -> AttentionWeights:
         return super().attention(inputs, previous)._replace(grounding=self.encoder(**inputs).source.grounding)
 
     def start_search(self, inputs: Mapping[str, Tensor]) -> DecoderSteps:
         return DecoderSteps(self.decoder, self.encoder(**inputs).source)
-
-    def make_generation_fast_(self, retain_dropout: bool = False, **options: Any) -> None:
-        super().make_generation_fast_(**options)
-        for module in self.modules():
-            if isinstance(module, Dropout):
-                module.when_decoding = retain_dropout
-
-
-def _check_sizes(cfg: Any) -> None:
-    for name in (
-        "encoder_embed_dim",
-        "encoder_hidden_size",
-        "decoder_embed_dim",
-        "decoder_hidden_size",
-        "attention_dim",
-    ):
-        if getattr(cfg, name) < 1:
-            raise InputError(f"--{name.replace('_', '-')} is {getattr(cfg, name)}. It must be at least 1.")
-    if not 0 <= cfg.dropout < 1:
-        raise InputError(f"--dropout is {cfg.dropout}. It must be at least 0 and below 1.")

@@ -8,9 +8,9 @@ from fairseq.data import Dictionary
 from fairseq.models import register_model
 from torch import Tensor
 
-from mmt_plugin.errors import InputError
 from mmt_plugin.models._adapters import Encoder
 from mmt_plugin.models.imagination_gru import ImaginationConfig
+from mmt_plugin.models.interface import check_settings
 from mmt_plugin.models.nmt_gru import NmtGru
 from mmt_plugin.modules.gru.grounding import VisualGrounding
 from mmt_plugin.modules.gru.source import Source
@@ -58,8 +58,7 @@ class VagNet(NmtGru):
     has_visual_loss = True
 
     def __init__(self, cfg: Any, source: Dictionary, target: Dictionary, feature_dim: int) -> None:
-        if cfg.shared_space_dim < 1:
-            raise InputError(f"--shared-space-dim is {cfg.shared_space_dim}. It must be at least 1.")
+        check_settings(cfg, VagNetConfig)
         super().__init__(cfg, source, target, feature_dim)
         self.shared_sentence = Linear(2 * cfg.encoder_hidden_size, cfg.shared_space_dim, bias=True)
         self.shared_picture = Linear(feature_dim, cfg.shared_space_dim, bias=True)

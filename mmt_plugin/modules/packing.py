@@ -22,9 +22,10 @@ class Packing:
         places = np.flatnonzero(real)[(np.cumsum(lengths) - lengths)[sentence] + step]
         mirror = (np.cumsum(sizes) - sizes)[lengths[sentence] - 1 - step] + rank
 
-        self.shape = real.shape
+        self.mask, self.shape = mask, real.shape
         self.sizes: list[int] = sizes.tolist()  # sentences at each step
         self.order = torch.from_numpy(order).to(mask.device)
+        self.sentences = torch.from_numpy(sentence).to(mask.device)  # the row in the batch of each token
         self.places = torch.from_numpy(places).to(mask.device)
         self.mirror = torch.from_numpy(mirror).to(mask.device)
 

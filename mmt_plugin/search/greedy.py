@@ -29,13 +29,12 @@ class GreedyGenerator:
 
     @staticmethod
     def can_replace(stock: Any) -> bool:
-        """Whether a generator does nothing but pick the likeliest words of a model that offers `Steps`."""
+        """Whether a generator does nothing but pick the likeliest words of one model."""
         return (
             type(stock) is LimitedGenerator
             and type(stock.search) is BeamSearch
             and stock.beam_size == 1
             and stock.model.models_size == 1
-            and stock.model.single_model.offers("start_search")
             and stock.lm_model is None
             and stock.repeat_ngram_blocker is None
             and getattr(stock, "token_indices_to_suppress", None) is None
@@ -44,18 +43,18 @@ class GreedyGenerator:
     @torch.no_grad()
     def generate(self, models: Any, sample: dict[str, Any], **options: Any) -> Hypotheses:
         """One hypothesis for each sentence of the batch."""
-        if any(value is not None for value in options.values()):
+        inputs = {name: value for name, value in sample["net_input"].items() if name != "prev_output_tokens"}
+        forced = any(value is not None for value in options.values())
+        if forced or (search := self.model.start_search(inputs)) is None:
             return self.stock.generate(models, sample, **options)
         # The hypotheses are made outside inference mode, since fairseq changes their scores in place.
-        return self._hypotheses(*map(torch.cat, zip(*self._search(sample), strict=True)))
+        return self._hypotheses(*map(torch.cat, zip(*self._search(search, sample), strict=True)))
 
     @torch.inference_mode()
-    def _search(self, sample: dict[str, Any]) -> list[tuple[Tensor, ...]]:
+    def _search(self, search: Steps, sample: dict[str, Any]) -> list[tuple[Tensor, ...]]:
         """For each step: the sentences that are still running, their words, scores and attention."""
-        inputs = {name: value for name, value in sample["net_input"].items() if name != "prev_output_tokens"}
-        search: Steps = self.model.start_search(inputs)
         limits = self.stock.limits(sample)
-        running = torch.arange(len(limits), device=inputs["src_tokens"].device)
+        running = torch.arange(len(limits), device=sample["net_input"]["src_tokens"].device)
         last_steps, shortest = running.new_tensor(limits), min(limits)
         words = torch.full_like(running, self.eos)
         steps: list[tuple[Tensor, ...]] = []

@@ -59,7 +59,10 @@ def load_embeddings(model: MultimodalModel, settings: dict[str, Any]) -> None:
             continue
         weight = model.get_submodule(name).weight
         if loaded.setdefault(weight, path) != path:
-            raise InputError(f"The embeddings are shared, so give one file, not {loaded[weight]} and {path}.")
+            raise InputError(
+                f"The embeddings are shared, so give one file, not {loaded[weight]} and {path}. "
+                "`mmt embeddings prepare` makes it from several --vectors."
+            )
         dictionary = model.get_submodule(name.partition(".")[0]).dictionary
         first = dictionary.nspecial
         vectors = initial_vectors(path, dictionary.symbols[first:], dictionary.count[first:], weight.shape[1])

@@ -19,6 +19,7 @@ from mmt_plugin.errors import InputError
 from mmt_plugin.models.interface import MultimodalModel, interface_of
 from mmt_plugin.search.beam import LEARNT_LIMIT
 from mmt_plugin.training.allocator import keep_freed_memory
+from mmt_plugin.training.corpus import TO_BE_SCALED, Scaled
 from mmt_plugin.training.criterion import CRITERION_NAME
 
 METRICS = ("bleu", "loss", "nll_loss", "ppl")
@@ -71,16 +72,17 @@ def _training_defaults(given: dict[str, Any]) -> dict[str, Any]:
     }
     recipe = _overridden(dict(MultimodalModel.training_defaults), model.training_defaults)
     chosen = {name: value for name, value in _overridden(recipe, given).items() if name not in given}
+    chosen |= {name: TO_BE_SCALED for name, value in chosen.items() if isinstance(value, Scaled)}
     return settings | chosen | _inherited_sizes(given, model)
 
 
 def _overridden(recipe: dict[str, Any], choices: Mapping[str, Any]) -> dict[str, Any]:
-    """A recipe with other choices. The settings of a schedule, say, go when another schedule is chosen."""
+    """A recipe with other choices. A schedule's settings go with it, but for the rate and the warm-up."""
     unwanted = {"batch_size", "max_tokens"} if choices.keys() & {"batch_size", "max_tokens"} else set()
-    for part in ("criterion", "optimizer", "lr_scheduler"):
-        if part in recipe and choices.get(part, recipe[part]) != recipe[part]:
-            config = REGISTRIES[part]["dataclass_registry"].get(recipe[part])
-            unwanted |= {field.name for field in dataclasses.fields(config)} - {"lr"} if config else set()
+    schedule = recipe["lr_scheduler"]
+    config = REGISTRIES["lr_scheduler"]["dataclass_registry"].get(schedule)
+    if config and choices.get("lr_scheduler", schedule) != schedule:
+        unwanted |= {field.name for field in dataclasses.fields(config)} - {"lr", "warmup_updates"}
     return {name: value for name, value in recipe.items() if name not in unwanted} | dict(choices)
 
 
@@ -104,6 +106,10 @@ def _finish_training(args: Namespace) -> None:
     if args.criterion == CRITERION_NAME and args.best_checkpoint_metric not in METRICS:
         raise InputError(
             f"--best-checkpoint-metric is {args.best_checkpoint_metric}. Use one of {', '.join(METRICS)}."
+        )
+    if args.average_epochs < 1:
+        raise InputError(
+            f"--average-epochs is {args.average_epochs}. It must be at least 1, which is no mean."
         )
     if not 0 <= args.visual_loss_weight < math.inf:
         raise InputError(f"--visual-loss-weight is {args.visual_loss_weight}. It must be 0 or more.")

@@ -22,6 +22,9 @@ class MultimodalTranslationConfig(TranslationConfig):
         metadata={"help": "hide source words: colors, words:FILE, after:K or none (default: as in training)"},
     )
     visual_loss_weight: float = field(default=1.0, metadata={"help": "weight of the ranking loss"})
+    average_epochs: int = field(
+        default=1, metadata={"help": "validate and save the mean of the weights of this many last epochs"}
+    )
     cpu_precision: Optional[Precision] = field(  # type: ignore[valid-type]
         default=None,
         metadata={

@@ -88,7 +88,9 @@ class MultimodalTranslationTask(InteractiveTask):
         return criterion
 
     def state_dict(self) -> dict[str, Any]:
-        return self.job.record.to_plain()
+        return self.job.record.to_plain() | (
+            {"average": self.job.run.average.to_plain()} if self.job.run else {}
+        )
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
         """fairseq calls this for each checkpoint to decode with, just before it builds that model."""
@@ -124,6 +126,14 @@ class MultimodalTranslationTask(InteractiveTask):
     def training_run(self) -> TrainingRun | None:
         return self.job.run
 
+    def begin_epoch(self, epoch: int, model: Any) -> None:
+        if self.job.run:
+            self.job.run.average.begin_epoch(epoch)
+
+    def begin_valid_epoch(self, epoch: int, model: Any) -> None:
+        if self.job.run:
+            self.job.run.average.apply()
+
     def train_step(
         self, sample: dict[str, Any], model: Any, criterion: Any, *args: Any, **kwargs: Any
     ) -> Any:
@@ -131,6 +141,8 @@ class MultimodalTranslationTask(InteractiveTask):
             with cpu_precision(self.cfg.cpu_precision or "auto", model):
                 return with_visual_loss(criterion, self.cfg.visual_loss_weight)(model, sample)
 
+        if self.job.run:
+            self.job.run.average.undo()
         return super().train_step(sample, model, forward, *args, **kwargs)
 
     def optimizer_step(self, optimizer: Any, model: Any, update_num: int) -> None:
@@ -145,8 +157,8 @@ class MultimodalTranslationTask(InteractiveTask):
             self, sample, model, with_visual_loss(criterion, self.cfg.visual_loss_weight)
         )
         if self.cfg.eval_bleu:
-            generator = self.build_generator([self._model], self._bleu.search)
-            log |= self._bleu.statistics(self.inference_step(generator, [model], sample), sample["target"])
+            found = self.inference_step(self._valid_generator, [model], sample)
+            log |= self._bleu.statistics(found, sample["target"])
         return loss, size, log
 
     def post_validate(self, model: Any, stats: dict[str, Any], meters: Any) -> None:
@@ -161,6 +173,10 @@ class MultimodalTranslationTask(InteractiveTask):
     @cached_property
     def _bleu(self) -> ValidationBleu:
         return ValidationBleu(self.cfg, self.job.record, next(iter(self.datasets.values())).tgt)
+
+    @cached_property
+    def _valid_generator(self) -> Any:
+        return self.build_generator([self._model], self._bleu.search)
 
     # Decoding
 

@@ -22,6 +22,8 @@ from mmt_plugin.text.evidence import contradictions
 from mmt_plugin.text.languages import base_language, language_pairs
 from mmt_plugin.text.length import LengthLimit
 from mmt_plugin.text.preprocessing import FILE_NAME, Preprocessing
+from mmt_plugin.training.averaging import WeightAverage
+from mmt_plugin.training.corpus import scale_defaults
 from mmt_plugin.training.run import TrainingRun
 
 logger = logging.getLogger(__name__)
@@ -42,7 +44,9 @@ class Training(Decoding):
         folders, kind = data_folders(cfg), model.feature_kind
         texts = [self._pairs(cfg.train_subset, folder, True, []) for folder in range(len(folders))]
         sources = np.concatenate([text.src_sizes for text in texts])
-        record.length_limit = LengthLimit.learn(sources - 1, np.concatenate([t.tgt_sizes for t in texts]) - 1)
+        targets = np.concatenate([text.tgt_sizes for text in texts])
+        record.length_limit = LengthLimit.learn(sources - 1, targets - 1)
+        scale_defaults(whole, model.training_defaults, np.maximum(sources, targets))
         record.masking, record.allow_missing_images = self.masking, cfg.allow_missing_images
         texts[0].check_masking(cfg.train_subset)
         record.preprocessing = _read_preprocessing(folders[0].path, cfg.source_lang, cfg.target_lang)
@@ -70,6 +74,7 @@ class Training(Decoding):
 
     def add_model(self, model: MultimodalModel, settings: dict[str, Any]) -> None:
         super().add_model(model, settings)
+        self.run.average = WeightAverage(model, self.cfg.average_epochs)
         if not self.run.start:
             load_embeddings(model, settings)
 

@@ -22,18 +22,36 @@ BIT = math.log(2)
 Result = tuple[Tensor, int, dict[str, Any]]  # the loss, what it is divided by, and the entries for the log
 
 
+class Objective(NamedTuple):
+    """With a `consistency_weight`, a batch holds each line twice, in rows 2i and 2i + 1."""
+
+    label_smoothing: float = 0.0
+    consistency_weight: float = 0.0
+
+
+PLAIN = Objective()
+
+
 class Losses(NamedTuple):
     """A model's losses on one batch, in nats."""
 
-    translation: Tensor  # summed over the target tokens, with label smoothing
-    nll: Tensor  # the same without
-    visual: Tensor | None  # J, a mean over pairs of lines
+    translation: Tensor  # summed over the target tokens, with label smoothing and the weighted divergence
+    nll: Tensor  # the same without either
+    divergence: Tensor | None = (
+        None  # KL(p, q) + KL(q, p) between a line's two passes, summed over its tokens
+    )
+    visual: Tensor | None = None  # J, a mean over pairs of lines
+    gates: Tensor | None = None  # for the log: each source token's mean gate, or 0 if it has no picture
 
 
 @dataclass
 class MultimodalCriterionConfig(FairseqDataclass):
     label_smoothing: float = field(
         default=0.0, metadata={"help": "share of the target spread over all words"}
+    )
+    consistency_weight: float = field(
+        default=0.0,
+        metadata={"help": "weight of the divergence between two passes with different dropout (R-Drop)"},
     )
     visual_loss_weight: float = II("task.visual_loss_weight")
     sentence_avg: bool = II("optimization.sentence_avg")
@@ -48,30 +66,41 @@ class MultimodalCrossEntropy(FairseqCriterion):
         self,
         task: Any,
         label_smoothing: float = 0.0,
+        consistency_weight: float = 0.0,
         visual_loss_weight: float = 1.0,
         sentence_avg: bool = False,
     ) -> None:
         super().__init__(task)
         if not 0 <= label_smoothing < 1:
             raise InputError(f"--label-smoothing is {label_smoothing}. It must be at least 0 and below 1.")
-        self.label_smoothing = label_smoothing
+        if not 0 <= consistency_weight < math.inf:
+            raise InputError(f"--consistency-weight is {consistency_weight}. It must be 0 or more.")
+        self.objective = Objective(label_smoothing, consistency_weight)
         self.visual_loss_weight = visual_loss_weight
         self.sentence_avg = sentence_avg
 
     def forward(self, model: Any, sample: dict[str, Any], reduce: bool = True) -> Result:
-        losses: Losses = model.losses(model, sample, self.label_smoothing)
+        # Without dropout the two passes would be the same.
+        objective = self.objective if model.training else self.objective._replace(consistency_weight=0.0)
+        passes = 2 if objective.consistency_weight else 1
+        losses: Losses = model.losses(model, _twice(sample) if passes == 2 else sample, objective)
         log = {"ntokens": sample["ntokens"], "nsentences": sample["nsentences"]}
         size = log["nsentences" if self.sentence_avg else "ntokens"]
-        log |= {"loss": losses.translation.detach(), "nll_loss": losses.nll.detach(), "sample_size": size}
-        # A copy, since fairseq zeroes the loss of a process's filler batch in place.
+        sums = {"loss": losses.translation, "nll_loss": losses.nll, "consistency_loss": losses.divergence}
+        log |= {name: value.detach() / passes for name, value in sums.items() if value is not None}
+        log["sample_size"] = size
+        if losses.gates is not None:
+            log |= {"gate": losses.gates.sum(), "gated_tokens": losses.gates.count_nonzero()}
         return _plus_visual_loss(
-            (losses.translation.clone(), size, log), losses.visual, self.visual_loss_weight
+            (losses.translation / passes, size, log), losses.visual, self.visual_loss_weight
         )
 
     @classmethod
     def reduce_metrics(cls, logging_outputs: list[dict[str, Any]]) -> None:
         log_mean(logging_outputs, "loss", "sample_size", BIT)
         log_mean(logging_outputs, "nll_loss", "ntokens", BIT)
+        log_mean(logging_outputs, "consistency_loss", "ntokens", BIT)
+        log_mean(logging_outputs, "gate", "gated_tokens")
         metrics.log_derived("ppl", lambda meters: utils.get_perplexity(meters["nll_loss"].avg))
 
     @staticmethod
@@ -112,6 +141,11 @@ def log_mean(logging_outputs: list[dict[str, Any]], name: str, counted_by: str, 
     if logs := [log for log in logging_outputs if name in log]:
         count = float(sum(log[counted_by] for log in logs))
         metrics.log_scalar(name, sum(log[name] for log in logs) / max(count, 1) / unit, count, round=4)
+
+
+def _twice(sample: dict[str, Any]) -> dict[str, Any]:
+    inputs = {name: values.repeat_interleave(2, 0) for name, values in sample["net_input"].items()}
+    return sample | {"net_input": inputs, "target": sample["target"].repeat_interleave(2, 0)}
 
 
 def _plus_visual_loss(result: Result, visual: Tensor | None, weight: float) -> Result:

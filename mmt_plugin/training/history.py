@@ -5,11 +5,13 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from fairseq.logging import metrics
+
 from mmt_plugin.compat.training_loop import replay_plateau, restore_patience
 from mmt_plugin.files import write_json
 
 FORMAT_VERSION = 1
-SCORES = ("loss", "nll_loss", "visual_loss", "ppl", "bleu")
+SCORES = ("loss", "nll_loss", "visual_loss", "ppl", "bleu", "gate")
 
 
 class Ending(NamedTuple):
@@ -57,6 +59,8 @@ class History:
         """Note one validation."""
         place = {"epoch": epoch, "end_of_epoch": end_of_epoch, "updates": self.trainer.get_num_updates()}
         scores = {name: float(stats[name]) for name in (*SCORES, self.metric) if name in stats}
+        if loss := metrics.get_meter("train", "loss"):  # its mean over the epoch so far
+            scores["train_loss"] = float(loss.smoothed_value)
         self.entries.append({**place, "lr": float(self.trainer.get_lr()), **scores})
 
     def write(self) -> None:

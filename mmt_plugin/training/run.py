@@ -10,6 +10,7 @@ from mmt_plugin.checkpoint.experiment import Comparison, Experiment
 from mmt_plugin.checkpoint.record import Record
 from mmt_plugin.errors import InputError
 from mmt_plugin.files import sha256_of
+from mmt_plugin.training.averaging import WeightAverage
 from mmt_plugin.training.folder import NEW_FOLDER, find_start, lock_folder
 from mmt_plugin.training.history import History
 
@@ -21,6 +22,8 @@ class TrainingRun:
 
     vector_settings: those of the model that name a file of word vectors.
     """
+
+    average: WeightAverage  # once the model is built
 
     def __init__(self, cfg: DictConfig, record: Record, vector_settings: tuple[str, ...]) -> None:
         self.cfg, self.record = cfg, record
@@ -55,6 +58,11 @@ class TrainingRun:
         self.restarts_schedule = bool(self.cfg.checkpoint.reset_lr_scheduler and is_new)
         record.schedule_start = len(record.history) if self.restarts_schedule else earlier.schedule_start
 
+    def before_loading(self, state: dict[str, Any]) -> None:
+        """state: the checkpoint that the run resumes."""
+        if average := state["task_state"].get("average"):
+            self.average.resume(average, state["model"])
+
     def after_loading(self, trainer: Any) -> None:
         """fairseq saves a task's state, and never loads it on resuming."""
         self.history = History(trainer, self.record.history)
@@ -81,6 +89,9 @@ class TrainingRun:
         if self._validations % len(self.cfg.dataset.valid_subset.split(",")) == 0:
             self.history.add(self.batches.epoch, self.batches.end_of_epoch(), stats)
         self._validations += 1
+
+    def before_saving(self) -> None:
+        self.average.apply()
 
     def after_saving(self) -> None:
         self.history.write()

@@ -11,6 +11,7 @@ from fairseq.models import ARCH_MODEL_REGISTRY
 import mmt_plugin
 import mmt_plugin.models
 from mmt_plugin.errors import InputError
+from mmt_plugin.training.criterion import Objective
 from tests.forked import refusal, run
 from tests.inference.checkpoints import edited
 from tests.toy import EXTRAS, LINES, NOUNS, OF_THE_MANUAL, training_flags, write_vectors
@@ -51,7 +52,7 @@ def test_an_architecture_works_in_every_command(arch, toy, trained, my_models, m
     assert [line.text for line in found] == generated.translations
     assert [line.score for line in found] == pytest.approx(generated.scores, abs=1e-4)
     assert found[0].attention.source.shape == (len(found[0].tokens) + 1, len(sources[0].split()) + 1)
-    assert (found[0].attention.grid == (2, 3)) == (found[0].attention.regions is not None)
+    assert (found[0].attention.grid == (2, 3)) == (arch in ("doubly_attentive_gru", "selective_transformer"))
     flags = ["--checkpoint", exported, *code, "--pretokenized", "--image-features", features, "--input", "-"]
     assert mmt("translate", *flags, input="\n".join(sources)).stdout.splitlines() == generated.translations
 
@@ -160,7 +161,7 @@ def test_our_criterion_is_cross_entropy_for_a_stock_model(toy, trained):
         "prev_output_tokens": target.roll(1, 1),
     }
     logits = model(**inputs)[0].transpose(1, 2)
-    losses = model.losses(model, {"net_input": inputs, "target": target}, 0.2)
+    losses = model.losses(model, {"net_input": inputs, "target": target}, Objective(0.2))
     for found, smoothing in ((losses.translation, 0.2), (losses.nll, 0.0)):
         expected = torch.nn.functional.cross_entropy(
             logits, target, ignore_index=1, reduction="sum", label_smoothing=smoothing

@@ -23,6 +23,23 @@ SIZES = {
 }
 
 
+TRANSFORMER_SIZES = {
+    "encoder_embed_dim": 12,
+    "decoder_embed_dim": 8,
+    "encoder_ffn_embed_dim": 7,
+    "decoder_ffn_embed_dim": 9,
+    "encoder_attention_heads": 3,
+    "decoder_attention_heads": 2,
+    "encoder_layers": 2,
+    "decoder_layers": 3,
+    "max_source_positions": 20,
+    "max_target_positions": 21,
+    "dropout": 0.0,
+    "region_dropout": 0.0,
+    "region_attention_dropout": 0.0,
+}
+
+
 def dictionary(size):
     words = Dictionary()
     while len(words) < size:
@@ -30,11 +47,18 @@ def dictionary(size):
     return words
 
 
-def small_model(arch, dtype=torch.float64, **settings):
+def small_task(joined=False):
+    source, target = dictionary(TARGET_WORDS if joined else SOURCE_WORDS), dictionary(TARGET_WORDS)
+    return SimpleNamespace(source_dictionary=source, target_dictionary=target, feature_dim=FEATURE_DIM)
+
+
+def small_model(arch, dtype=torch.float64, joined=False, **settings):
     torch.manual_seed(3)
     cfg = MODEL_DATACLASS_REGISTRY[arch]()
-    vars(cfg).update(SIZES | settings)
-    model = ARCH_MODEL_REGISTRY[arch](cfg, dictionary(SOURCE_WORDS), dictionary(TARGET_WORDS), FEATURE_DIM)
+    vars(cfg).update((SIZES if arch.endswith("_gru") else TRANSFORMER_SIZES) | settings)
+    for name in ("decoder_input_dim", "decoder_output_dim"):
+        setattr(cfg, name, settings.get(name, cfg.decoder_embed_dim))
+    model = ARCH_MODEL_REGISTRY[arch].build_model(cfg, small_task(joined))
     for parameter in model.parameters():
         if parameter.dim() == 1:
             torch.nn.init.normal_(parameter, std=0.3)

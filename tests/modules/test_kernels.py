@@ -94,13 +94,13 @@ def test_output_loss(monkeypatch, smoothing, blocks):
     expected = [
         functional.cross_entropy(logits, target, label_smoothing=s, reduction="sum") for s in (smoothing, 0)
     ]
-    assert_close(list(output_loss.output_loss(*inputs, target, smoothing)), expected)
+    assert_close(list(output_loss.output_loss(*inputs, target, smoothing)[:2]), expected)
     assert gradcheck(lambda *inputs: output_loss.output_loss(*inputs, target, smoothing)[0], inputs)
 
 
 def test_output_loss_of_a_word_whose_probability_underflows():
     bias = torch.tensor([0.0, 500.0])
-    loss, _ = output_loss.output_loss(torch.zeros(1, 3), torch.zeros(2, 3), bias, torch.tensor([0]))
+    loss, *_ = output_loss.output_loss(torch.zeros(1, 3), torch.zeros(2, 3), bias, torch.tensor([0]))
     assert loss == 500
 
 

@@ -8,75 +8,113 @@ from torch import Tensor
 from mmt_plugin.modules.kernels.products import matmul, padded, product_dtype, weight_gradient
 
 # Logits that exist at once, and logits that are normalised at once, within a processor's cache.
-BLOCK = 1 << 24
+BLOCK = 1 << 23
 CACHE_BLOCK = 1 << 18
 
 
-def _to_gradient(logits: Tensor, bias: Tensor, target: Tensor, smoothing: float) -> tuple[Tensor, ...]:
-    """Overwrite logits (rows x V, without their bias) with the gradient of the loss.
+def _to_gradient(
+    logits: Tensor, bias: Tensor | None, target: Tensor, smoothing: float, consistency: float
+) -> tuple[Tensor, Tensor | None]:
+    """Overwrite logits (rows x V, without their bias) with the gradient of `_OutputLoss`'s loss.
 
-    Returns the summed loss, the summed negative log-likelihood and the gradient of the bias.
+    Returns the sums of the log-sum-exps, of the targets' logits and of the divergences; and the gradient of
+    the bias.
     """
-    rows, words = logits.shape
-    size = max(1, CACHE_BLOCK // words) if logits.is_cpu else rows
-    normalisers, picked, means = [], [], []
-    for_bias = torch.zeros_like(bias)
-    right = bias.new_full((size, 1), smoothing - 1)
+    size = _even(CACHE_BLOCK // logits.shape[1]) if logits.is_cpu else len(logits)
+    exact = torch.promote_types(logits.dtype, torch.float32)
+    normalisers, picked, divergences = [], [], [logits.new_zeros(1, dtype=exact)]
+    for_bias = None if bias is None else torch.zeros_like(bias, dtype=exact)
+    right = logits.new_full((size, 1), smoothing - 1, dtype=exact)
     for part, wanted in zip(logits.split(size), target[:, None].split(size), strict=True):
-        scores = part.to(bias.dtype).add_(bias)
+        scores = part.to(exact) if bias is None else part.to(exact).add_(bias)
         best = scores.amax(1)
         picked.append(scores.gather(1, wanted))
-        if smoothing:
-            means.append(scores.mean(1))
+        apart = scores[::2] - scores[1::2] if consistency else None
         gradient = torch.softmax(scores, 1, out=scores if scores.is_cpu else None)
         # The largest probability never underflows, so this is the log-sum-exp without a second exp.
         normalisers.append(best - gradient.amax(1).log_())
+        if apart is not None:
+            divergences.append(_add_divergence(gradient[::2], gradient[1::2], apart, consistency))
         gradient.scatter_add_(1, wanted, right)
-        if smoothing:
-            gradient -= smoothing / words
-        for_bias += gradient.sum(0)
+        if for_bias is not None:
+            for_bias += gradient.sum(0)
         part.copy_(gradient)  # nothing to do where it was made in place
-    normaliser = torch.cat(normalisers)
-    nll = (normaliser - torch.cat(picked)[:, 0]).sum()
-    loss = torch.lerp(nll, (normaliser - torch.cat(means)).sum(), smoothing) if smoothing else nll
-    return loss, nll, for_bias
+    return torch.stack([torch.cat(rows).sum() for rows in (normalisers, picked, divergences)]), for_bias
+
+
+def _add_divergence(p: Tensor, q: Tensor, apart: Tensor, weight: float) -> Tensor:
+    """Each row's KL(p, q) + KL(q, p) = (p - q) . d, where d is `apart`, the difference of their logits.
+
+    Its weighted gradients, p - q + p (d - p . d) and q - p - q (d - q . d), are added to p and q.
+    """
+    under_p, under_q, gap = (p * apart).sum(1), (q * apart).sum(1), p - q
+    p.addcmul_(p, apart - under_p[:, None], value=weight).add_(gap, alpha=weight)
+    q.addcmul_(q, apart.sub_(under_q[:, None]), value=-weight).sub_(gap, alpha=weight)
+    return under_p - under_q
+
+
+def _even(rows: int) -> int:
+    return max(2, rows - rows % 2)
 
 
 class _OutputLoss(torch.autograd.Function):
+    """`output_loss`, but for the term of label smoothing that is linear in the logits."""
+
     @staticmethod
     def forward(
-        ctx: Any, outputs: Tensor, weight: Tensor, bias: Tensor, target: Tensor, smoothing: float, learn: bool
-    ) -> tuple[Tensor, Tensor]:
+        ctx: Any,
+        outputs: Tensor,
+        weight: Tensor,
+        bias: Tensor | None,
+        target: Tensor,
+        smoothing: float,
+        consistency: float,
+        learn: bool,
+    ) -> tuple[Tensor, ...]:
         dtype, exact = product_dtype(weight), torch.promote_types(weight.dtype, torch.float32)
-        weight, bias = weight.to(dtype), bias.to(exact)
-        sums, for_outputs, for_weight = [], [], None
-        size = max(1, BLOCK // len(weight))
+        weight, size = weight.to(dtype), _even(BLOCK // len(weight))
+        blocks, for_outputs, for_weight = [], [], None
         for part, wanted in zip(outputs.split(size), target.split(size), strict=True):
             part = padded(part, dtype)
             gradient = matmul(part, weight.t())
-            sums.append(_to_gradient(gradient[: len(wanted)], bias, wanted, smoothing))
+            blocks.append(_to_gradient(gradient[: len(wanted)], bias, wanted, smoothing, consistency))
             if learn:
                 for_outputs.append(matmul(gradient, weight)[: len(wanted)].to(exact))
             if learn and ctx.needs_input_grad[1]:
                 more = weight_gradient(gradient, part).to(exact)
                 for_weight = more if for_weight is None else for_weight.add_(more)
-        loss, nll, for_bias = (torch.stack(blocks).sum(0) for blocks in zip(*sums, strict=True))
+        sums, for_bias = zip(*blocks, strict=True)
         if learn:
-            ctx.save_for_backward(torch.cat(for_outputs), for_weight, for_bias)
-        ctx.mark_non_differentiable(nll)
-        return loss, nll
+            ctx.save_for_backward(torch.cat(for_outputs), for_weight, None if bias is None else sum(for_bias))
+        normaliser, picked, divergence = torch.stack(sums).sum(0)
+        nll = normaliser - picked
+        ctx.mark_non_differentiable(nll, divergence)
+        return nll + smoothing * picked + consistency * divergence, nll, divergence
 
     @staticmethod
-    def backward(ctx: Any, scale: Tensor, _: Tensor) -> tuple[Tensor | None, ...]:
-        return *(None if saved is None else saved * scale for saved in ctx.saved_tensors), None, None, None
+    def backward(ctx: Any, scale: Tensor, *_: Tensor) -> tuple[Tensor | None, ...]:
+        return *(None if saved is None else saved * scale for saved in ctx.saved_tensors), *[None] * 4
 
 
 def output_loss(
-    outputs: Tensor, weight: Tensor, bias: Tensor, target: Tensor, smoothing: float = 0.0
-) -> tuple[Tensor, Tensor]:
+    outputs: Tensor,
+    weight: Tensor,
+    bias: Tensor | None,
+    target: Tensor,
+    smoothing: float = 0.0,
+    consistency: float = 0.0,
+) -> tuple[Tensor, Tensor, Tensor | None]:
     """`cross_entropy(outputs @ weight.T + bias, target, label_smoothing=smoothing, reduction="sum")`.
 
-    outputs: N x E; weight: V x E; bias: V; target: N. Returns that loss and the same without smoothing,
-    in at least float32. The gradients are made on the way, so no N x V tensor outlives its block.
+    outputs: N x E; weight: V x E; bias: V; target: N. With `consistency`, that times KL(p, q) + KL(q, p) is
+    added for each two rows 2i and 2i + 1. Returns the loss, the plain negative log-likelihood and any such
+    divergence, in at least float32. The gradients are made on the way, so no N x V tensor outlives its block.
     """
-    return _OutputLoss.apply(outputs, weight, bias, target, smoothing, torch.is_grad_enabled())
+    learn = torch.is_grad_enabled()
+    loss, nll, divergence = _OutputLoss.apply(outputs, weight, bias, target, smoothing, consistency, learn)
+    if smoothing:  # the mean of a row's logits is its logit for the mean word
+        means = (outputs.sum(0, dtype=nll.dtype) * weight.mean(0, dtype=nll.dtype)).sum()
+        loss = loss - smoothing * (
+            means if bias is None else means + len(outputs) * bias.mean(dtype=nll.dtype)
+        )
+    return loss, nll, divergence if consistency else None
