@@ -16,6 +16,7 @@ from mmt_plugin.warning_file import record_warnings
 
 # name: (module in this package, its Click command, the line in `mmt --help`)
 COMMANDS = {
+    "prepare": ("prepare", "prepare", "Make a data folder from raw text and pictures."),
     "embeddings": ("embeddings", "embeddings", "Prepare, train and inspect word vectors."),
     "features": ("features", "features", "Extract, import and describe image features."),
     "score": ("score", "score", "BLEU, chrF, METEOR, TER, rare words and significance."),
@@ -97,5 +98,5 @@ def main() -> None:
 
     \b
     Example:
-      mmt embeddings prepare --vectors glove.840B.300d.zip --dict data-bin/dict.en.txt --output en.vec
+      mmt prepare -s en -t de --train train.tsv --valid valid.tsv --images pictures/ --output data-bin
     """

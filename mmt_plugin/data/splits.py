@@ -33,9 +33,7 @@ class DataFolder:
         found = list(itertools.takewhile(self._prefix, names if combine else [split]))
         if not found:
             pair = f"{self.cfg.source_lang}-{self.cfg.target_lang}"
-            raise InputError(
-                f"{self.path} has no split `{split}` for {pair}. Binarise it with fairseq-preprocess."
-            )
+            raise InputError(f"{self.path} has no split `{split}` for {pair}. Add it with `mmt prepare`.")
         return found
 
     def features(self, split: str) -> FeatureFile:

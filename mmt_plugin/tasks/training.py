@@ -21,7 +21,7 @@ from mmt_plugin.tasks.decoding import Decoding, uses_bfloat16
 from mmt_plugin.text.evidence import contradictions
 from mmt_plugin.text.languages import base_language, language_pairs
 from mmt_plugin.text.length import LengthLimit
-from mmt_plugin.text.preprocessing import FILE_NAME, Preprocessing
+from mmt_plugin.text.preprocessing import FILE_NAME, MANIFEST_NAME, Preprocessing
 from mmt_plugin.training.averaging import WeightAverage
 from mmt_plugin.training.corpus import scale_defaults
 from mmt_plugin.training.run import TrainingRun
@@ -126,7 +126,8 @@ def _read_preprocessing(folder: Path, source: str, target: str) -> Preprocessing
 
 
 def _check_preprocessing(record: Record, text: MultimodalDataset, folder: DataFolder) -> None:
-    if record.preprocessing is None:
+    """Only a file that was written by hand can be wrong, and raw text may look like anything."""
+    if record.preprocessing is None or (folder.path / MANIFEST_NAME).exists():
         return
     lines = range(0, len(text), max(1, len(text) // SAMPLED_LINES))
     sentences = [" ".join(text.source_tokens(line)) for line in lines]

@@ -16,6 +16,7 @@ from mmt_plugin.text.languages import language_pairs
 from mmt_plugin.text.subwords import KINDS, SubwordModel
 
 FILE_NAME = "preprocessing.json"
+MANIFEST_NAME = "prepared.json"  # beside it, in a folder that `mmt prepare` wrote
 FORMAT_VERSION = 1
 TOKENIZERS = ("moses", "none")
 
@@ -59,6 +60,17 @@ class Preprocessing:
             return None
         stated = _checked(_PreprocessingFile, read_json(path), path, _languages_in(path.parent))
         return cls(**vars(stated) | {"subwords": stated.subwords and stated.subwords.read(path)})
+
+    def files(self) -> dict[str, bytes]:
+        """The content of the files that `read` reads, by their names."""
+        plain, files = self.to_plain(), {}
+        if self.subwords:
+            name = "bpe.codes" if self.subwords.kind == "subword_nmt" else "sentencepiece.model"
+            plain["subwords"], files[name] = (
+                {"kind": self.subwords.kind, "model": name},
+                self.subwords.content,
+            )
+        return files | {FILE_NAME: (json.dumps(plain, indent=2) + "\n").encode()}
 
     def to_plain(self) -> dict[str, Any]:
         """Plain data for a checkpoint: it holds the subword model itself (in base 64), and no path."""

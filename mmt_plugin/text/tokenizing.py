@@ -8,19 +8,24 @@ from mmt_plugin.text.preprocessing import Preprocessing
 from mmt_plugin.text.subwords import join_subwords
 
 
+def word_tokenizer(steps: Preprocessing, language: str) -> WordTokenizer:
+    """All steps but subwords, for one of the two languages."""
+    return WordTokenizer(
+        language,
+        lowercase=steps.lowercase,
+        normalize_punctuation=steps.normalize_punctuation,
+        tokenize=steps.tokenizer == "moses",
+        escape=steps.escape,
+    )
+
+
 class Tokenizer:
     """Applies a `Preprocessing` to source text, and undoes it on target tokens."""
 
     def __init__(self, preprocessing: Preprocessing) -> None:
         self.preprocessing = preprocessing
         moses = preprocessing.tokenizer == "moses"
-        self._to_words = WordTokenizer(
-            preprocessing.source_language,
-            lowercase=preprocessing.lowercase,
-            normalize_punctuation=preprocessing.normalize_punctuation,
-            tokenize=moses,
-            escape=preprocessing.escape,
-        )
+        self._to_words = word_tokenizer(preprocessing, preprocessing.source_language)
         self._to_pieces = preprocessing.subwords.splitter() if preprocessing.subwords else None
         self._to_text = WordDetokenizer(preprocessing.target_language) if moses else " ".join
 
