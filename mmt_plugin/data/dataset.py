@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 import torch
-from fairseq.data import LanguagePairDataset
+from fairseq.data import LanguagePairDataset, data_utils
 
 from mmt_plugin.compat.batches import with_last_batch
 from mmt_plugin.data.pictures import Indices, Pictures
@@ -15,7 +15,7 @@ from mmt_plugin.text.masking import Masking
 class MultimodalDataset(LanguagePairDataset):
     """A `LanguagePairDataset` whose batches carry `pictures`, and whose sources may have words hidden.
 
-    With a `batch_seed` the batches are drawn anew each epoch.
+    With a `batch_seed` the batches are drawn from it: anew each epoch, or once if they are `stock_batches`.
     """
 
     def __init__(
@@ -24,6 +24,7 @@ class MultimodalDataset(LanguagePairDataset):
         super().__init__(*args, **kwargs)
         self.pictures, self.masking = pictures, masking
         self.batch_seed: int | None = None
+        self.stock_batches = False
         self.epoch = 1
 
     def __getitem__(self, index: int) -> dict[str, Any]:
@@ -62,11 +63,15 @@ class MultimodalDataset(LanguagePairDataset):
 
     @property
     def can_reuse_epoch_itr_across_epochs(self) -> bool:
-        return self.batch_seed is None
+        return self.batch_seed is None or self.stock_batches
 
     def ordered_indices(self) -> Indices:
         if self.batch_seed is None:
             return super().ordered_indices()
+        if self.stock_batches:
+            # fairseq-fixed's seed for the first epoch. It would take another for a run that resumes.
+            with data_utils.numpy_seed(self.batch_seed + 1):
+                return super().ordered_indices()
         # By source length alone. Sorted by target length too, as fairseq does, a small corpus would give
         # nearly the same batches every epoch, and the ranking loss the same negatives.
         lines = np.random.default_rng([self.batch_seed, self.epoch]).permutation(len(self))

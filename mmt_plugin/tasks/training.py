@@ -86,7 +86,7 @@ class Training(Decoding):
         dataset = self._pairs(
             split, epoch - 1, combine, [self.record.features] if self.record.features else []
         )
-        dataset.batch_seed = None if self.cfg.stock_batches else self._whole.common.seed
+        dataset.batch_seed, dataset.stock_batches = self._whole.common.seed, self.cfg.stock_batches
         return dataset
 
     def search_precision(self, model: MultimodalModel) -> AbstractContextManager[Any]:
