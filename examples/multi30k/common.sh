@@ -14,6 +14,8 @@ work=${MMT_WORK:-$here/work}
 mkdir -p "$work"
 work=$(cd "$work" && pwd)
 
+test_sets=(test test2017 test2018 mscoco)
+
 # expect COUNT ARGUMENT...: the recipe takes COUNT arguments before any flags.
 expect() {
   [[ $# -gt $1 && " ${*:2:$1}" != *" --"* ]] || { usage >&2 && exit 2; }
@@ -35,13 +37,14 @@ choose_corpus() {
   esac
 }
 
-# Sets $corpus, $src, $tgt, $pair (their folder) and $data from a name such as all/en-de.
+# Sets $corpus, $src, $tgt, $bpe (empty for whole words), $pair (their folder) and $data from a name such as all/en-de.
 choose_pair() {
-  [[ $1 =~ ^([a-z]+)/(en|de|fr)-(en|de|fr)/?$ && ${BASH_REMATCH[2]} != "${BASH_REMATCH[3]}" ]] ||
-    fail "'$1' names no data. Give the lines and two of en, de and fr, as in all/en-de or pictured/en-fr."
-  src=${BASH_REMATCH[2]} tgt=${BASH_REMATCH[3]}
+  [[ $1 =~ ^([a-z]+)/(en|de|fr|cs)-(en|de|fr|cs)(-bpe)?/?$ && ${BASH_REMATCH[2]} != "${BASH_REMATCH[3]}" ]] ||
+    fail "'$1' names no data. Give the lines and two of en, de, fr and cs, as in all/en-de or pictured/en-fr-bpe."
+  src=${BASH_REMATCH[2]} tgt=${BASH_REMATCH[3]} bpe=${BASH_REMATCH[4]}
   choose_corpus "${BASH_REMATCH[1]}"
-  pair=$corpus/$src-$tgt
+  [[ -f $corpus/train.$src && -f $corpus/train.$tgt ]] || fail "Your copy of Multi30k has no $src-$tgt. Run get_text.sh."
+  pair=$corpus/$src-$tgt$bpe
   data=$pair/data-bin
 }
 
@@ -62,9 +65,11 @@ choose_run() {
   run=$pair/runs/${MMT_RUN:-$3}
   run_flags=(--save-dir "$run")
   if [[ $2 != random ]]; then
-    need "$pair/embeddings/$2.$src.vec" "embeddings.sh $1 $2" "$work/vectors/$src"
-    need "$pair/embeddings/$2.$tgt.vec" "embeddings.sh $1 $2" "$work/vectors/$tgt"
-    run_flags+=(--encoder-embed-path "$pair/embeddings/$2.$src.vec" --decoder-embed-path "$pair/embeddings/$2.$tgt.vec")
+    vectors=("$pair/embeddings/$2.$src.vec" "$pair/embeddings/$2.$tgt.vec")
+    [[ -z $bpe ]] || vectors=("$pair/embeddings/$2.joined.vec" "$pair/embeddings/$2.joined.vec")
+    need "${vectors[0]}" "embeddings.sh $1 $2" "$work/vectors/$src"
+    need "${vectors[1]}" "embeddings.sh $1 $2" "$work/vectors/$tgt"
+    run_flags+=(--encoder-embed-path "${vectors[0]}" --decoder-embed-path "${vectors[1]}")
   fi
   mkdir -p "$run"
 }

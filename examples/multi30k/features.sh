@@ -2,7 +2,7 @@
 # Usage: features.sh all|pictured PICTURES [FLAG...]
 #
 # Extract ResNet-50's global and spatial features from the folder PICTURES. Flags go to `mmt features extract`.
-# MMT_SPLITS names the splits (default "valid test train"): test2017 and mscoco have picture folders of their own.
+# MMT_SPLITS names the splits (default "valid test train"): the later test sets have picture folders of their own.
 source "$(dirname "$0")/common.sh"
 expect 2 "$@"
 choose_corpus "$1"

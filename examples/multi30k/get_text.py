@@ -13,7 +13,7 @@ from mmt_plugin.errors import InputError
 from mmt_plugin.files import atomic_path, read_lines
 
 SPLITS = {"train": "train", "valid": "val", "test": "test_2016_flickr"}
-OPTIONAL_SPLITS = {"test2017": "test_2017_flickr", "mscoco": "test_2017_mscoco"}
+OPTIONAL_SPLITS = {"test2017": "test_2017_flickr", "test2018": "test_2018_flickr", "mscoco": "test_2017_mscoco"}
 
 
 def find(address: str, work: Path) -> Path | None:
@@ -33,12 +33,15 @@ def lines_of(address: str, work: Path, expected: int | None = None) -> list[str]
 
 
 def read_split(task1: str, name: str, work: Path) -> dict[str, list[str]]:
-    """A split's lines in each language, and under "images" their pictures."""
+    """A split's lines in each language that it has, and under "images" their pictures."""
     listing = f"{task1}/image_splits/{name}.txt"
     pictures = [line.partition("#")[0] for line in lines_of(listing, work)]  # MSCOCO's names end in #number
     columns = {}
-    for language in ("en", "de", "fr"):
+    for language in ("en", "de", "fr", "cs"):
         text = f"{task1}/tok/{name}.lc.norm.tok.{language}"
+        is_optional = language == "cs" or (language != "en" and name not in SPLITS.values())
+        if is_optional and not find(text, work):
+            continue
         columns[language] = lines = lines_of(text, work, len(pictures))
         if len(lines) != len(pictures):
             raise InputError(
@@ -53,7 +56,7 @@ def as_text(lines: list[str]) -> bytes:
 
 
 def read_captions(source: str, language: str, work: Path) -> bytes | None:
-    """Five more captions for each training picture, as a gzip file, if the source has them."""
+    """The five captions of each training picture, as a gzip file, if the source has them."""
     if joined := find(f"{source}/captions/train.{language}.gz", work):
         return joined.read_bytes()
     parts = [f"{source}/data/task2/tok/train.lc.norm.tok.{number}.{language}" for number in range(1, 6)]

@@ -1,15 +1,15 @@
 #!/usr/bin/env bash
-# Usage: get_vectors.sh en|de|fr [SOURCE]
+# Usage: get_vectors.sh en|de|fr|cs [SOURCE]
 #
 # Get one language's word vectors. SOURCE is an address, or a file, which is linked and not copied.
-# The default is GloVe 840B for English (2 GB), and fastText's Common Crawl vectors for German and French.
+# The default is GloVe 840B for English (2 GB), and fastText's Common Crawl vectors for the others.
 source "$(dirname "$0")/common.sh"
 expect 1 "$@"
 
 case $1 in
   en) official=https://nlp.stanford.edu/data/glove.840B.300d.zip ;;
-  de | fr) official=https://dl.fbaipublicfiles.com/fasttext/vectors-crawl/cc.$1.300.vec.gz ;;
-  *) fail "'$1' is not one of Multi30k's languages here. Give en, de or fr." ;;
+  de | fr | cs) official=https://dl.fbaipublicfiles.com/fasttext/vectors-crawl/cc.$1.300.vec.gz ;;
+  *) fail "'$1' is not one of Multi30k's languages here. Give en, de, fr or cs." ;;
 esac
 from=${2:-$official}
 vectors=$work/vectors/$1

@@ -1,8 +1,8 @@
 #!/usr/bin/env bash
 # Usage: train.sh DATA ARCH VECTORS [FLAG...]
 #
-# Train one model with the paper's settings, or resume it:  train.sh all/en-de vagnet_gru abtt
-# ARCH is nmt_gru, doubly_attentive_gru, imagination_gru or vagnet_gru. VECTORS is random, abtt, lc or none.
+# Train one model with its published settings, or resume it:  train.sh all/en-de vagnet_gru abtt
+# ARCH is any --arch, such as nmt_gru or selective_transformer. VECTORS is random, abtt, lc or none.
 # Flags go to fairseq-train. The run is named ARCH-VECTORS, or $MMT_RUN.
 source "$(dirname "$0")/common.sh"
 expect 3 "$@"

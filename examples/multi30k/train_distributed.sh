@@ -2,7 +2,7 @@
 # Usage: train_distributed.sh PROCESSES DATA ARCH VECTORS [FLAG...]
 #
 # Train one model on several GPUs of this machine:  train_distributed.sh 2 all/en-de vagnet_gru abtt
-# Without a GPU, or with --cpu, it runs as many CPU processes. They share the paper's batch of 64 sentences.
+# Without a GPU, or with --cpu, it runs as many CPU processes. They share one batch of the usual size.
 # The other arguments are train.sh's. The run is named ARCH-VECTORS-xPROCESSES, or $MMT_RUN.
 source "$(dirname "$0")/common.sh"
 expect 4 "$@"
@@ -11,7 +11,9 @@ processes=$1
   fail "'$processes' is not a number of processes from 2 to 64. For one process, use train.sh."
 choose_run "$2" "$4" "$3-$4-x$processes"
 
-flags=("$data" --user-dir "$plugin" --arch "$3" "${run_flags[@]}" --batch-size $((64 / processes))
+share=(--batch-size $((64 / processes)))
+[[ $3 != *_transformer ]] || share=(--max-tokens $((4096 / processes)))
+flags=("$data" --user-dir "$plugin" --arch "$3" "${run_flags[@]}" "${share[@]}"
   --distributed-world-size "$processes" --ddp-backend legacy_ddp "${@:5}")
 
 if [[ " $* " != *" --cpu "* ]] && "$python" -c 'import torch; exit(not torch.cuda.is_available())'; then

@@ -18,6 +18,10 @@ with open(os.environ["CALLS"], "a") as calls:
     print(json.dumps(words), file=calls)
 flags = dict(zip(words, words[1:]))
 outputs = [flags[flag] for flag in ("--output", "--report") if flag in flags]
+if words[:2] == ["mmt", "prepare"]:
+    splits = ["train", "valid", *(word.split("=")[0] for word in words if "=" in word)]
+    stem = f"{outputs.pop()}/{{}}.{flags['-s']}-{flags['-t']}.{{}}.idx"
+    outputs += [stem.format(split, flags[side]) for split in splits for side in ("-s", "-t")]
 if "--save-dir" in flags:
     outputs += [f"{flags['--save-dir']}/checkpoint_{kind}.pt" for kind in ("best", "last")]
 if "--destdir" in flags:
@@ -100,6 +104,10 @@ def dataset(tmp_path):
         for language in ("en", "de", "fr"):
             lines = [f"{split} {language} {line}" for line in range(size)]
             files[f"task1/tok/{split}.lc.norm.tok.{language}"] = lines
+    files["task1/image_splits/test_2018_flickr.txt"] = ["2018.jpg"]
+    files |= {f"task1/tok/test_2018_flickr.lc.norm.tok.{language}": ["2018"] for language in ("en", "cs")}
+    for split in ("train", "val", "test_2016_flickr"):
+        files[f"task1/tok/{split}.lc.norm.tok.cs"] = [f"{split} cs {line}" for line in range(sizes[split])]
     for number in range(1, 6):
         for language in ("en", "de"):
             files[f"task2/tok/train.lc.norm.tok.{number}.{language}"] = [f"caption {language} {number}"]

@@ -133,6 +133,23 @@ def test_translations_are_scored_against_their_own_split(binarised):
     assert score["--reference"].endswith("all/mscoco.de")
 
 
+def test_a_transformer_gets_joint_bpe_one_file_of_vectors_and_beam_5(with_vectors):
+    recipes = with_vectors
+    recipes.calls()
+    recipes("get_vectors.sh", "cs", "de")
+    recipes("binarise.sh", "all/en-cs-bpe")
+    recipes("embeddings.sh", "all/en-cs-bpe", "abtt")
+    recipes("train_transformer.sh", "all/en-cs-bpe", "abtt")
+    recipes("generate.sh", "all/en-cs-bpe", "transformer-abtt", "test2018")
+    assert "no split 'mscoco'" in recipes("generate.sh", "all/en-cs-bpe", "transformer-abtt", "mscoco", status=2).stderr
+    prepare, embed, train, generate, score = recipes.calls()
+    assert [word for word in prepare if "=" in word] == ["test=test", "test2018=test2018"]
+    assert embed.count("--vectors") == 2 and flags_of(embed)["--dim"] == "128"
+    assert flags_of(train)["--encoder-embed-path"] == flags_of(train)["--decoder-embed-path"] == flags_of(embed)["--output"]
+    assert (flags_of(train)["--arch"], flags_of(generate)["--beam"]) == ("nmt_transformer", "5")
+    assert flags_of(score)["--reference"].endswith("all/test2018.cs")
+
+
 def test_processes_share_one_batch(binarised):
     binarised("train_distributed.sh", 4, "all/en-de", "nmt_gru", "random", "--cpu")
     [call] = binarised.calls()
