@@ -13,7 +13,11 @@ from mmt_plugin.errors import InputError
 from mmt_plugin.files import atomic_path, read_lines
 
 SPLITS = {"train": "train", "valid": "val", "test": "test_2016_flickr"}
-OPTIONAL_SPLITS = {"test2017": "test_2017_flickr", "test2018": "test_2018_flickr", "mscoco": "test_2017_mscoco"}
+OPTIONAL_SPLITS = {
+    "test2017": "test_2017_flickr",
+    "test2018": "test_2018_flickr",
+    "mscoco": "test_2017_mscoco",
+}
 
 
 def find(address: str, work: Path) -> Path | None:

@@ -12,7 +12,6 @@ from .measure import measure, program
 
 WORDS = 9996  # 10,000 with fairseq's four marks
 LINES = {"train": 29_000, "valid": 1014, "test": 1000}
-SHAPES = {"global": (2048,), "spatial": (196, 1024)}
 
 
 def write_corpus(folder: Path, train_lines: int = LINES["train"]) -> Path:
@@ -35,12 +34,12 @@ def write_corpus(folder: Path, train_lines: int = LINES["train"]) -> Path:
     return folder / "data-bin"
 
 
-def write_features(path: Path, lines: int, pictures: int) -> None:
-    """ResNet-50's sizes. The lines take the pictures in turn."""
+def write_features(path: Path, lines: int, pictures: int, regions: tuple[int, int]) -> None:
+    """The global features have ResNet-50's size. The lines take the pictures in turn."""
     random = np.random.default_rng(0)
     with h5py.File(path, "w") as file:
         file["rows"] = np.arange(lines, dtype=np.int32) % pictures
-        for kind, shape in SHAPES.items():
+        for kind, shape in (("global", (2048,)), ("spatial", regions)):
             base = random.random(shape).astype(np.float16)
             dataset = file.create_dataset(kind, (pictures, *shape), np.float16)
             for row in range(pictures):

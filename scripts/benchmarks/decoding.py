@@ -10,8 +10,9 @@ import click
 from mmt_plugin.cli.output import print_table
 
 from .corpus import workspace
+from .families import GRUS
 from .measure import measure, processor, program, spread
-from .training import BASELINE, DATA_HELP, PLUGIN, fairseq_train
+from .training import DATA_HELP, PLUGIN, fairseq_train
 
 # The time for a search depends on the length of its translations, so both models have to be trained.
 TRAINING = ["--max-epoch", 1, "--lr", 0.002]
@@ -47,7 +48,7 @@ def decode(data: Path | None, checkpoint: Path | None, baseline: Path | None, re
     """The test split: beam 1 against the stock generator, and beam 5 against stock `lstm`."""
     with workspace(data) as (scratch, data):
         ours = checkpoint or _trained(data, scratch / "nmt_gru", *PLUGIN, "--arch", "nmt_gru")
-        stock = baseline or _trained(data, scratch / "lstm", *BASELINE)
+        stock = baseline or _trained(data, scratch / "lstm", *GRUS.baseline(data))
         comparisons = {
             ("beam 1", "the stock generator"): (
                 [ours, "--beam", 1],

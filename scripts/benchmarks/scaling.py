@@ -9,6 +9,7 @@ import click
 from mmt_plugin.features.store import FeatureFile
 
 from .corpus import LINES, write_corpus, write_features
+from .families import FAMILY_OF
 from .measure import processor
 from .training import PLUGIN, fairseq_train, logged
 
@@ -35,27 +36,36 @@ def epoch(lines: int) -> None:
 
 @click.command("feature-memory")
 @click.option(
+    "--arch",
+    default="doubly_attentive_gru",
+    type=click.Choice(["doubly_attentive_gru", "selective_transformer"]),
+)
+@click.option(
     "--features",
     type=click.Path(exists=True, dir_okay=False, path_type=Path),
-    help="196 x 1024 features, such as `import --keep` leaves.  [default: 11.6 GB of generated ones]",
+    help="Such as `import --keep` leaves.  [default: generated; 11.6 GB for the GRU, 4.5 GB for the other]",
 )
 @click.option(
     "--updates", default=LINES["train"] // 64 + 1, type=click.IntRange(1), help="The default is an epoch."
 )
-def feature_memory(features: Path | None, updates: int) -> None:
-    """Peak memory of training `doubly_attentive_gru` from a large feature file, and from a tenth of it."""
+def feature_memory(arch: str, features: Path | None, updates: int) -> None:
+    """Peak memory of training from a large feature file, and from a tenth of it."""
     click.echo(processor())
     with TemporaryDirectory() as scratch:
+        regions = FAMILY_OF[arch].regions
         lines = FeatureFile(features).lines if features else LINES["train"]
-        if shutil.disk_usage(scratch).free < (0.15 if features else 1.15) * lines * 410_000:
+        if (
+            shutil.disk_usage(scratch).free
+            < (0.15 if features else 1.15) * lines * 2 * regions[0] * regions[1]
+        ):
             raise click.ClickException(f"There is no room for the features in {scratch}.")
         data, small = write_corpus(Path(scratch), lines), Path(scratch, "small.h5")
-        write_features(small, lines, lines // 10)
+        write_features(small, lines, lines // 10, regions)
         if features is None:
             features = Path(scratch, "large.h5")
-            write_features(features, lines, lines)
+            write_features(features, lines, lines, regions)
         for file in (small, features):
-            flags = ["--arch", "doubly_attentive_gru", "--image-features", file, "--max-update", updates]
+            flags = ["--arch", arch, "--image-features", file, "--max-update", updates]
             run = fairseq_train(data, *PLUGIN, *flags, "--no-save", "--save-dir", scratch)
             click.echo(
                 f"{file.stat().st_size / 1e9:.1f} GB file: peak {run.peak_mb:.0f} MB in {updates} updates"

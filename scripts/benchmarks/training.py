@@ -1,4 +1,4 @@
-"""Training speed through `fairseq-train`, against fairseq's stock `lstm` of the same size."""
+"""Training speed through `fairseq-train`, against fairseq's stock models of the same size."""
 
 import json
 import re
@@ -12,19 +12,13 @@ import click
 import mmt_plugin
 from mmt_plugin.cli.output import print_table
 
-from .corpus import SHAPES, sentence_lengths, workspace, write_features
+from .corpus import sentence_lengths, workspace, write_features
+from .families import FAMILY_OF, Family
 from .measure import Measurement, measure, processor, program, spread
 
 DATA_HELP = "Binarised Multi30k.  [default: generated data of its shape]"
 PLUGIN = ["--user-dir", mmt_plugin.__path__[0]]
-ARCHITECTURES = ("nmt_gru", "imagination_gru", "vagnet_gru", "doubly_attentive_gru")
-BASELINE = (
-    "--arch lstm --encoder-embed-dim 300 --decoder-embed-dim 300 --decoder-out-embed-dim 300 "
-    "--encoder-hidden-size 256 --decoder-hidden-size 256 --encoder-bidirectional "
-    "--share-decoder-input-output-embed --dropout 0.3 --optimizer adam --lr 4e-4 --clip-norm 1 "
-    "--batch-size 64 --required-batch-size-multiple 1"
-).split()
-LOG_EVERY = 10
+LOG_EVERY = 5
 
 
 @dataclass(frozen=True)
@@ -55,24 +49,6 @@ def _speed(data: Path, flags: list[object], warm_up: int, updates: int) -> Speed
     return Speed(sum(batches) / seconds, batches, run.peak_mb)
 
 
-def operations_a_token(arch: str, source: float, target: float, words: int) -> float:
-    """Floating-point operations in the equations' large products, forward and backward, a target token.
-
-    source, target: the mean lengths of a sentence.
-    """
-    embed, hidden = 300, 256
-    a_source_token = 2 * 3 * hidden * (embed + hidden) + 2 * hidden * hidden
-    a_target_token = (
-        3 * hidden * (embed + 4 * hidden) + hidden * hidden + embed * (3 * hidden + embed + words)
-    )
-    operations = 6 * (a_source_token * source + a_target_token * target)
-    if arch == "doubly_attentive_gru":
-        regions, channels = SHAPES["spatial"]
-        operations += 6 * target * (channels * (3 * hidden + embed) + hidden * hidden)
-        operations += 4 * regions * channels * (hidden + target)  # the features need no gradient
-    return operations / target
-
-
 def multiplication_rate(precision: str) -> float:
     """The most operations a second that this machine reaches in a product of two large matrices."""
     import torch
@@ -91,7 +67,7 @@ def multiplication_rate(precision: str) -> float:
 @click.command()
 @click.option("--data", type=click.Path(exists=True, path_type=Path), help=DATA_HELP)
 @click.option(
-    "--arch", "architectures", multiple=True, default=ARCHITECTURES, type=click.Choice(ARCHITECTURES)
+    "--arch", "architectures", multiple=True, default=list(FAMILY_OF), type=click.Choice(list(FAMILY_OF))
 )
 @click.option("--repeats", default=3, type=click.IntRange(1), help="Rounds of all runs.")
 @click.option("--warm-up", default=40, type=click.IntRange(LOG_EVERY), help="Updates that are not timed.")
@@ -99,7 +75,7 @@ def multiplication_rate(precision: str) -> float:
 def train(
     data: Path | None, architectures: tuple[str, ...], repeats: int, warm_up: int, updates: int
 ) -> None:
-    """Each architecture against stock `lstm`, in turn and on the same batches. Features are generated."""
+    """Each architecture against its stock model, in turn and on the same batches. Features are generated."""
     import torch
 
     from mmt_plugin.modules.kernels.processor import cpu_has_bfloat16
@@ -115,32 +91,43 @@ def train(
     for precision, rate in rates.items():
         click.echo(f"matrix multiplication in {precision}: {rate / 1e9:.0f} GFLOP/s")
 
+    rows = []
     with workspace(data) as (scratch, data):
         sources, targets = sentence_lengths(data)
         words = 4 + max(len(path.read_bytes().splitlines()) for path in data.glob("dict.*.txt"))
-        write_features(scratch / "features.h5", len(sources), pictures=2000)
-        ours = [*PLUGIN, "--stock-batches", "--image-features", scratch / "features.h5"]
-        contenders: dict[tuple[str, str], list[object]] = {("lstm (stock)", "fp32"): [*BASELINE]}
-        for precision, flags in precisions.items():
-            contenders |= {(arch, precision): ["--arch", arch, *ours, *flags] for arch in architectures}
-        speeds: dict[tuple[str, str], list[Speed]] = {name: [] for name in contenders}
-        for _ in range(repeats):
-            for name, command in contenders.items():
-                speeds[name].append(
-                    _speed(data, [*command, "--save-dir", scratch / "unused"], warm_up, updates)
-                )
-                click.echo(f"{' '.join(name)}: {speeds[name][-1].tokens:.0f} tokens/s", err=True)
+        for family in dict.fromkeys(FAMILY_OF[arch] for arch in architectures):
+            write_features(scratch / "features.h5", len(sources), 2000, family.regions)
+            chosen = [arch for arch in architectures if arch in family.architectures]
+            contenders = _contenders(family, chosen, precisions, data, scratch)
+            speeds: dict[tuple[str, str], list[Speed]] = {name: [] for name in contenders}
+            for _ in range(repeats):
+                for name, command in contenders.items():
+                    speeds[name].append(_speed(data, [*command, "--save-dir", scratch], warm_up, updates))
+                    click.echo(f"{' '.join(name)}: {speeds[name][-1].tokens:.0f} tokens/s", err=True)
 
-    baseline, rows = speeds["lstm (stock)", "fp32"], []
-    for (arch, precision), runs in speeds.items():
-        if runs[0].batches != baseline[0].batches:
-            raise click.ClickException(f"{arch} and the baseline did not get the same batches.")
-        tokens = statistics.median(run.tokens for run in runs)
-        operations = tokens * operations_a_token(arch, sources.mean(), targets.mean(), words)
-        share = f"{operations / rates[precision]:.0%}" if rates and arch in ARCHITECTURES else ""
-        ratio = spread([run.tokens / stock.tokens for run, stock in zip(runs, baseline, strict=True)])
-        peak = max(run.peak_mb for run in runs)
-        rows.append([arch, precision, f"{tokens / targets.mean():.0f}", ratio, f"{peak:.0f}", share])
+            baseline = speeds[family.stock, "fp32"]
+            for (arch, precision), runs in speeds.items():
+                if runs[0].batches != baseline[0].batches:
+                    raise click.ClickException(f"{arch} and the baseline did not get the same batches.")
+                sentences = statistics.median(run.tokens for run in runs) / targets.mean()
+                # A multiplication comes with an addition, and the backward pass takes twice the forward's.
+                operations = 6 * sentences * family.operations(arch, sources.mean(), targets.mean(), words)
+                share = f"{operations / rates[precision]:.0%}" if rates and arch in chosen else ""
+                ratio = spread([run.tokens / stock.tokens for run, stock in zip(runs, baseline, strict=True)])
+                peak = max(run.peak_mb for run in runs)
+                rows.append([arch, precision, f"{sentences:.0f}", ratio, f"{peak:.0f}", share])
     print_table(
         ["model", "products", "sentences/s", "ratio (least to most)", "peak MB", "of the rate"], rows, 2
     )
+
+
+def _contenders(
+    family: Family, architectures: list[str], precisions: dict[str, list[str]], data: Path, scratch: Path
+) -> dict[tuple[str, str], list[object]]:
+    """Each run's flags, by its architecture and precision."""
+    ours = [*PLUGIN, "--stock-batches", "--image-features", scratch / "features.h5"]
+    return {(family.stock, "fp32"): [*family.baseline(data)]} | {
+        (arch, precision): ["--arch", arch, *ours, *flags]
+        for precision, flags in precisions.items()
+        for arch in architectures
+    }

@@ -8,11 +8,11 @@ from mmt_plugin.data.pictures import StoredPictures
 from mmt_plugin.features.store import FeatureFile
 
 
-def batches(seed, epoch):
+def batches(seed, epoch, stock=False):
     lengths = np.arange(203) % 3 + 2
     sentences = [torch.full((length,), 3) for length in lengths]
     dataset = MultimodalDataset(sentences, lengths, Dictionary())
-    dataset.batch_seed = seed
+    dataset.batch_seed, dataset.stock_batches = seed, stock
     dataset.set_epoch(epoch)
     found = dataset.batch_by_size(dataset.ordered_indices(), max_sentences=16, required_batch_size_multiple=8)
     return [frozenset(batch.tolist()) for batch in found]
@@ -23,6 +23,10 @@ def test_batches_are_drawn_anew_each_epoch_from_the_seed_and_hold_every_line_onc
     assert not set(batches(1, 1)) & set(batches(1, 2))
     assert not set(batches(1, 2)) & set(batches(2, 1))
     assert sorted(line for batch in batches(1, 1) for line in batch) == list(range(203))
+
+
+def test_fairseqs_own_batches_are_the_same_in_whichever_epoch_a_run_resumes():
+    assert batches(1, 1, stock=True) == batches(1, 5, stock=True) != batches(2, 1, stock=True)
 
 
 def test_pictures_of_joined_files_and_those_stored_twice(tmp_path):

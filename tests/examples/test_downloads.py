@@ -41,7 +41,13 @@ def test_text_is_saved_only_when_the_server_has_given_all_that_it_has(recipes, s
 
     server.faults = {"test_2017_flickr.lc.norm.tok.en": 404}
     recipes("get_text.sh", server.address + "/")
-    assert {path.stem for path in recipes.work.glob("all/*.en")} == {"train", "valid", "test", "test2018", "mscoco"}
+    assert {path.stem for path in recipes.work.glob("all/*.en")} == {
+        "train",
+        "valid",
+        "test",
+        "test2018",
+        "mscoco",
+    }
     assert (recipes.work / "all/valid.fr").read_text() == "val fr 0\nval fr 1\nval fr 2\n"
     assert (recipes.work / "all/mscoco.images").read_text().split() == [
         f"test_2017_mscoco{n}.jpg" for n in (0, 1)

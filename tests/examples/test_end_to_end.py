@@ -113,7 +113,9 @@ def test_the_recipes_go_from_text_to_scores(real_recipes, dataset, tmp_path):
     recipes("train_distributed.sh", 2, "all/en-fr", "imagination_gru", "abtt", "--max-epoch", 1, "--cpu")
     recipes("binarise.sh", "all/en-cs-bpe")
     recipes("train.sh", "all/en-cs-bpe", "selective_transformer", "random", "--max-epoch", 1)
-    scored = recipes("generate.sh", "all/en-cs-bpe", "selective_transformer-random", "valid", "--max-len-b", 5)
+    scored = recipes(
+        "generate.sh", "all/en-cs-bpe", "selective_transformer-random", "valid", "--max-len-b", 5
+    )
     assert "BLEU" in scored.stdout
     runs = [
         ("vagnet_gru-abtt", "mscoco", 2),

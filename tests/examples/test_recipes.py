@@ -141,11 +141,18 @@ def test_a_transformer_gets_joint_bpe_one_file_of_vectors_and_beam_5(with_vector
     recipes("embeddings.sh", "all/en-cs-bpe", "abtt")
     recipes("train_transformer.sh", "all/en-cs-bpe", "abtt")
     recipes("generate.sh", "all/en-cs-bpe", "transformer-abtt", "test2018")
-    assert "no split 'mscoco'" in recipes("generate.sh", "all/en-cs-bpe", "transformer-abtt", "mscoco", status=2).stderr
+    assert (
+        "no split 'mscoco'"
+        in recipes("generate.sh", "all/en-cs-bpe", "transformer-abtt", "mscoco", status=2).stderr
+    )
     prepare, embed, train, generate, score = recipes.calls()
     assert [word for word in prepare if "=" in word] == ["test=test", "test2018=test2018"]
     assert embed.count("--vectors") == 2 and flags_of(embed)["--dim"] == "128"
-    assert flags_of(train)["--encoder-embed-path"] == flags_of(train)["--decoder-embed-path"] == flags_of(embed)["--output"]
+    assert (
+        flags_of(train)["--encoder-embed-path"]
+        == flags_of(train)["--decoder-embed-path"]
+        == flags_of(embed)["--output"]
+    )
     assert (flags_of(train)["--arch"], flags_of(generate)["--beam"]) == ("nmt_transformer", "5")
     assert flags_of(score)["--reference"].endswith("all/test2018.cs")
 

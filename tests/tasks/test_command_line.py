@@ -65,6 +65,20 @@ def test_a_given_flag_wins_and_defaults_follow_it(flags, expected):
     assert {name: args[name] for name in expected} == expected
 
 
+def test_a_transformer_brings_its_recipe_and_keeps_it_under_another_optimiser_or_schedule():
+    expected = {
+        "lr": [0.005],
+        "adam_betas": "(0.9, 0.98)",
+        "label_smoothing": 0.1,
+        "clip_norm": 0,
+        "patience": 10,
+    }
+    expected |= {"average_epochs": 10, "batch_size": None, "warmup_updates": -1, "max_tokens": -1}
+    for flags in ("", "--optimizer adam --lr-scheduler cosine --criterion label_smoothed_cross_entropy"):
+        args = parsed(f"--arch gated_transformer {flags}")
+        assert {name: args[name] for name in expected} == expected
+
+
 def test_a_stock_architecture_keeps_fairseqs_defaults():
     args = parsed("--arch lstm")
     assert (args["task"], args["optimizer"], args["batch_size"], args["patience"]) == (
