@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from mmt_plugin.cli.options import existing_file
 from mmt_plugin.cli.output import print_json
 from mmt_plugin.errors import InputError
 from mmt_plugin.features.origin import PRESETS, Origin
@@ -72,6 +73,7 @@ def features() -> None:
 @click.option(
     "--like",
     metavar="CHECKPOINT",
+    callback=existing_file,
     help="Take the backbone, weights and crop of this model's training features.",
 )
 @_allow_missing
