@@ -12,7 +12,7 @@ Checkpoints = PathLike | Sequence[PathLike]
 def checkpoint_paths(given: Checkpoints) -> list[str]:
     """The files in one path or several. `a.pt:b.pt` is two, as in fairseq's --path, unless it is a file."""
     paths = []
-    for name in map(os.fspath, [given] if isinstance(given, str | os.PathLike) else given):
+    for name in [os.fspath(given)] if isinstance(given, str | os.PathLike) else [os.fspath(p) for p in given]:
         parts = name.split(os.pathsep)
         paths += parts if not os.path.exists(name) and any(map(os.path.isfile, parts)) else [name]
     if not paths:

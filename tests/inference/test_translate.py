@@ -336,6 +336,7 @@ def test_a_wrong_path_is_reported_before_torch_is_imported(tmp_path):
         "contrast gone --checkpoint there",
         "contrast . --checkpoint there --images gone",
         "features extract --images . --list there --output new --like gone",
+        "prepare --test there --output new --like gone",
         "export there gone --output new",
     ]
     program = """
