@@ -10,7 +10,7 @@ class InputError(Exception):
 
 def first_line(error: BaseException) -> str:
     """The gist of a library's error, short enough to quote in a message."""
-    return str(error).strip().partition("\n")[0][:200].rstrip(".:") or type(error).__name__
+    return str(error).strip().partition("\n")[0].partition(". ")[0][:200].rstrip(".:") or type(error).__name__
 
 
 def damaged(name: object, sign: object) -> InputError:

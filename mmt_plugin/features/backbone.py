@@ -28,7 +28,7 @@ _ELSEWHERE = "the features as the others were, and give them in a feature file"
 class Backbone:
     """A timm model in float32. `global` is its pooled output, before any classifier or projection.
 
-    `spatial` is its last feature map: a ViT's patches after the last norm, without class and register tokens.
+    `spatial` is its last feature map: a ViT's output tokens, without class and register tokens.
     For a ResNet it is the map before ("res4f"), as in Multi30k's published features.
 
     backbone: timm's name of an architecture; by default the one that the weights are for, or resnet50.

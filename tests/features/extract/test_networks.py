@@ -153,6 +153,10 @@ def test_a_seeded_vit_depends_on_its_seed_and_the_picture_alone(mmt, scene):
             "no weights.*Did you mean vit_small_patch16_224.dino",
         ),
         ({"weights": "timm/vit_small_patch16_224.dino"}, "can't be downloaded.*Go online"),
+        (
+            {"weights": "timm/fastvit_mci0.apple_mclip"},
+            "can't be loaded.*Go online",
+        ),  # timm fetches it itself
         ({"weights": "timm/rdnet_tiny.nv_in1k", "backbone": "test_vit"}, "for rdnet_tiny, not test_vit"),
         ({"backbone": "test_vit", "weights": "random:1", "preprocessing": "mode=fit"}, "center, squash"),
     ],
