@@ -101,6 +101,7 @@ def extract(kinds: tuple[str, ...], like: str | None, **options: Any) -> None:
 
 
 def _training_features(path: str) -> "FeatureSpec":
+    import mmt_plugin.inference  # noqa: F401 (it imports fairseq, which would otherwise turn on debug logging)
     from mmt_plugin.checkpoint.reading import Checkpoint
 
     checkpoint = Checkpoint.read(path)
