@@ -56,6 +56,7 @@ setup(
         "submitit>=1.5",
         "subword-nmt>=0.3.8",
         "tabulate>=0.10",
+        "tensorboard>=2.19",  # for fairseq's --tensorboard-logdir
         "tifffile>=2024.8",
         "timm>=1.0.20",
         "webencodings>=0.5.1",

@@ -56,7 +56,8 @@ def find_start(now: Experiment) -> Start | None:
     if (resets and not new_from) or not latest.resumes:
         cause = f"{resets[0]} would start" if resets else "It can't be resumed, and training would start"
         raise InputError(f"{latest.path} holds a trained model. {cause} a new run over it. {NEW_FOLDER}")
-    if not named or new_from or not Path(named).exists():
+    started_there = named == latest.comparison.then.restored_file
+    if not named or new_from or (started_there and not Path(named).exists()):
         return latest
     chosen = _read(Path(named), now, resumes=True)
     if not chosen.path.parent.samefile(latest.path.parent):
@@ -84,6 +85,8 @@ def _read(path: Path, now: Experiment, resumes: bool) -> Start:
     try:
         checkpoint = Checkpoint.read(path)
     except InputError as error:
+        if path.parent.resolve() != Path(now.saving["save_dir"]).resolve():
+            raise
         raise InputError(
             f"{error} Without that file, a run goes on from its other checkpoints. {NEW_FOLDER}"
         ) from None

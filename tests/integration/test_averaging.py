@@ -3,6 +3,7 @@ import shutil
 
 import pytest
 import torch
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from tests.forked import run
 from tests.toy import training_flags
@@ -18,7 +19,8 @@ def runs(toy, made_once):
 
     def train(folder):
         for epochs in (1, 3):
-            run("train", toy.data, *flags, "--average-epochs", epochs, "--save-dir", folder / str(epochs))
+            places = ["--save-dir", folder / str(epochs), "--tensorboard-logdir", folder / f"{epochs}/curves"]
+            run("train", toy.data, *flags, "--average-epochs", epochs, *places)
 
     return made_once("averaging", train), flags
 
@@ -49,6 +51,14 @@ def test_validation_scores_the_mean_and_the_history_has_the_training_loss(runs, 
     assert mean[0]["train_loss"] > mean[-1]["train_loss"] > 0 and mean[-1]["loss"] != plain[-1]["loss"]
     result = run("validate", toy.data, "--path", runs[0] / "3/checkpoint9.pt", "--batch-size", 16)
     assert f"| loss {mean[-1]['loss']:g} |" in result.output
+
+
+def test_tensorboard_gets_the_curves(runs):
+    history = json.loads((runs[0] / "3/history.json").read_text())["validations"]
+    for part, name, key in (("valid", "bleu", "bleu"), ("train", "loss", "train_loss")):
+        curve = {point.step: point.value for point in EventAccumulator(str(runs[0] / "3/curves" / part)).Reload().Scalars(name)}
+        expected = {entry["updates"]: entry[key] for entry in history if entry["end_of_epoch"]}
+        assert {step: curve[step] for step in expected} == pytest.approx(expected)
 
 
 def test_a_run_resumes_within_an_epoch_with_its_average(runs, toy, tmp_path):
