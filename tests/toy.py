@@ -26,9 +26,10 @@ _TRANSFORMER = (
     "--encoder-ffn-embed-dim 24 --encoder-attention-heads 2 --decoder-attention-heads 2 "
     "--share-decoder-input-output-embed --dropout 0.1"
 )
+SMALL_TRANSFORMER = f"{_TRANSFORMER} --warmup-updates 30".split()
 _SIZES = {
     "transformer": f"--task multimodal_translation {_TRANSFORMER}",
-    **dict.fromkeys(TRANSFORMERS, f"{_TRANSFORMER} --warmup-updates 30"),
+    **dict.fromkeys(TRANSFORMERS, " ".join(SMALL_TRANSFORMER)),
     "picture_transformer": _TRANSFORMER,
     "lstm": "--task multimodal_translation --encoder-embed-dim 12 --decoder-embed-dim 20 "
     "--decoder-out-embed-dim 24 --encoder-hidden-size 20 --dropout 0",

@@ -3,7 +3,7 @@
 from typing import Any
 
 import torch
-from fairseq.models.transformer import TransformerEncoderBase
+from fairseq.models.transformer import TransformerDecoderBase, TransformerEncoderBase
 from torch import Tensor, nn
 
 from mmt_plugin.compat.stock_models import plain_settings
@@ -14,7 +14,6 @@ from mmt_plugin.modules.packing import Packing
 from mmt_plugin.modules.transformer import packed
 from mmt_plugin.modules.transformer.fusion import Fused
 
-# With one of these flags a model runs on fairseq's own code, at fairseq's speed.
 _STOCK_ONLY = """
     adaptive_softmax_cutoff base_layers checkpoint_activations cross_self_attention no_cross_attention
     quant_noise_pq
@@ -37,12 +36,21 @@ def stock_config(cfg: Any, task: Any) -> Any:
     return nested_config(settings)
 
 
+def suits_packed_pass(model: Any) -> bool:
+    """With a rare flag, or with parts of a user's own, a model runs on fairseq's code and at its speed."""
+    is_plain = type(model.encoder) is TransformerEncoder and type(model.decoder) is TransformerDecoderBase
+    return is_plain and not any(getattr(model.cfg, flag) for flag in _STOCK_ONLY)
+
+
 class TransformerEncoder(TransformerEncoderBase):
-    """A `fusion` maps H, the sentences' `Packing` and the features of its `feature_kind` to a `Fused`."""
+    """A `fusion` maps H, the sentences' `Packing` and the features of its `feature_kind` to a `Fused`.
+
+    `packed` says whether the model takes our pass.
+    """
 
     def __init__(self, cfg: Any, *args: Any) -> None:
         super().__init__(cfg, *args)
-        self.packed = not any(getattr(cfg, flag) for flag in _STOCK_ONLY)
+        self.packed = False
         self.fusion: nn.Module | None = None
         self.feature_kind: str | None = None
 
@@ -65,4 +73,5 @@ class TransformerEncoder(TransformerEncoderBase):
                 return Fused(states), packing
             fused = self.fusion(states, packing, pictures[f"{self.feature_kind}_features"])
         present = pictures["pictures"][packing.sentences, None] >= 0
-        return Fused(torch.where(present, fused.states, states), fused.gate * present, fused.regions), packing
+        gate = None if fused.gate is None else fused.gate * present
+        return Fused(torch.where(present, fused.states, states), gate, fused.regions), packing

@@ -13,7 +13,7 @@ from fairseq.models.transformer import TransformerModelBase
 from torch import Tensor, nn
 
 from mmt_plugin.compat.transformer_flags import transformer_flags
-from mmt_plugin.models._transformer import TransformerEncoder, stock_config
+from mmt_plugin.models._transformer import TransformerEncoder, stock_config, suits_packed_pass
 from mmt_plugin.models.interface import AttentionWeights, MultimodalModel, check_settings
 from mmt_plugin.modules.kernels.output_loss import output_loss
 from mmt_plugin.modules.kernels.products import autocast_as_products
@@ -67,6 +67,7 @@ class NmtTransformer(MultimodalModel, TransformerModelBase):
         model = super().build_model(stock_config(cfg, task), task)
         model.encoder.fusion = cls.build_fusion(cfg, task.feature_dim)
         model.encoder.feature_kind = cls.feature_kind
+        model.encoder.packed = cls.forward is NmtTransformer.forward and suits_packed_pass(model)
         return model
 
     @classmethod

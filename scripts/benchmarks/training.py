@@ -126,7 +126,8 @@ def _contenders(
 ) -> dict[tuple[str, str], list[object]]:
     """Each run's flags, by its architecture and precision."""
     ours = [*PLUGIN, "--stock-batches", "--image-features", scratch / "features.h5"]
-    return {(family.stock, "fp32"): [*family.baseline(data)]} | {
+    stock: dict[tuple[str, str], list[object]] = {(family.stock, "fp32"): [*family.baseline(data)]}
+    return stock | {
         (arch, precision): ["--arch", arch, *ours, *flags]
         for precision, flags in precisions.items()
         for arch in architectures

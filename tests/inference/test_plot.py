@@ -48,6 +48,19 @@ def test_the_words_that_the_picture_picked_are_bars(pictured):
     assert (len(bars), translation.attention.grounding.sum()) == (4, pytest.approx(1))
 
 
+def test_a_transformer_shows_its_gate_and_each_source_words_attention(toy, trained):
+    model = mmt_plugin.load(trained("selective_transformer"), pretokenized=True)
+    features = toy.data / "test.features.h5"
+    translation = model.translate_all(toy.text("test", "en"), image_features=features, attention=True)[0]
+    attention, words = translation.attention, len(translation.source_tokens)
+    assert attention.source_regions.sum(1) == pytest.approx(np.ones(words + 1))
+    bars, _, _, *panels = attention_figure(translation, attention).axes
+    assert [bar.get_height() for bar in bars.patches] == pytest.approx(attention.gate)
+    blank = np.full((64, 96, 3), 235, np.uint8)
+    expected = [spotlight(blank, weights, (2, 3)) for weights in attention.source_regions[:words]]
+    np.testing.assert_array_equal([axes.images[0].get_array() for axes in panels], expected)
+
+
 def test_labels_stay_text(mmt, text_only, tmp_path):
     text = r"$a^$ $\frac$ 🐶 <b>&amp; " + "\x01"
     for name in ("plot.svg", "plot.png"):

@@ -56,7 +56,10 @@ def test_validation_scores_the_mean_and_the_history_has_the_training_loss(runs, 
 def test_tensorboard_gets_the_curves(runs):
     history = json.loads((runs[0] / "3/history.json").read_text())["validations"]
     for part, name, key in (("valid", "bleu", "bleu"), ("train", "loss", "train_loss")):
-        curve = {point.step: point.value for point in EventAccumulator(str(runs[0] / "3/curves" / part)).Reload().Scalars(name)}
+        curve = {
+            point.step: point.value
+            for point in EventAccumulator(str(runs[0] / "3/curves" / part)).Reload().Scalars(name)
+        }
         expected = {entry["updates"]: entry[key] for entry in history if entry["end_of_epoch"]}
         assert {step: curve[step] for step in expected} == pytest.approx(expected)
 

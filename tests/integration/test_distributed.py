@@ -7,7 +7,7 @@ import pytest
 import torch
 
 from tests.forked import refusal, run
-from tests.toy import SMALL
+from tests.toy import SMALL, SMALL_TRANSFORMER
 
 REPORT = """
 import sys
@@ -49,8 +49,9 @@ def on_two_processes(*flags):
 @pytest.mark.parametrize(
     ("arch", "more"),
     [
-        ("imagination_gru", ["--ddp-backend", "legacy_ddp"]),
-        ("vagnet_gru", ["--ddp-backend", "legacy_ddp", "--criterion", "label_smoothed_cross_entropy"]),
+        ("imagination_gru", SMALL),
+        ("vagnet_gru", [*SMALL, "--criterion", "label_smoothed_cross_entropy"]),
+        ("gated_transformer", [*SMALL_TRANSFORMER, "--consistency-weight", 1]),
     ],
 )
 def test_two_processes_train_one_model_though_one_sees_no_picture(toy, tmp_path, arch, more):
@@ -59,8 +60,8 @@ def test_two_processes_train_one_model_though_one_sees_no_picture(toy, tmp_path,
         # Batches follow the source's length, so the shortest lines fill one.
         file["rows"][file["lengths"][()] == 2] = -1
     # 5 batches, so one process gets a filler in each epoch.
-    flags = [toy.data, "--arch", arch, *SMALL, "--batch-size", 20, "--allow-missing-images", "--lr", 0.02]
-    flags += [*more, "--save-dir", tmp_path]
+    flags = [toy.data, "--arch", arch, *more, "--batch-size", 20, "--allow-missing-images", "--lr", 0.02]
+    flags += ["--ddp-backend", "legacy_ddp", "--save-dir", tmp_path]
     first, second = on_two_processes(*flags, "--max-epoch", 2)
     more_first, more_second = on_two_processes(*flags, "--max-epoch", 4)
     first, second = first + more_first, second + more_second

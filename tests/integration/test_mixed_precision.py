@@ -6,7 +6,7 @@ import pytest
 import torch
 
 from tests.forked import refusal, run
-from tests.toy import SMALL
+from tests.toy import SMALL, SMALL_TRANSFORMER
 
 AS_ON_A_GPU = """
 import functools, torch
@@ -70,6 +70,19 @@ def test_a_run_resumes_in_another_precision(toy, tmp_path, float32):
     for updates, flags in ((2, fp16), (3, []), (4, fp16), (6, ["--amp", "--fp16-init-scale", 4])):
         weights, _ = train(toy, tmp_path, updates, *flags)
     assert_like_float32(weights, float32)
+
+
+def test_a_transformer_resumes_from_its_unaveraged_weights_under_fp16(toy, tmp_path):
+    """fairseq copies the weights into its float32 optimiser as it loads them."""
+    flags = [toy.data, "--arch", "selective_transformer", *SMALL_TRANSFORMER, "--batch-size", 32, "--cpu"]
+    flags += ["--fp16", "--fp16-init-scale", 4, "--lr", 0.02, "--disable-validation"]
+    for name, epochs in (("alone", 5), ("resumed", 4), ("resumed", 5)):
+        run("train", *flags, "--save-dir", tmp_path / name, "--max-epoch", epochs, prelude=AS_ON_A_GPU)
+    alone, resumed = (
+        torch.load(tmp_path / name / "checkpoint_last.pt")["model"] for name in ("alone", "resumed")
+    )
+    name = "decoder.layers.0.fc1.weight"
+    torch.testing.assert_close(resumed[name], alone[name], atol=2e-3, rtol=0)
 
 
 def test_memory_efficient_fp16_names_the_optimiser_that_it_needs(toy):

@@ -9,7 +9,7 @@ import torch
 
 from tests.forked import refusal, run
 from tests.inference.checkpoints import with_preprocessing
-from tests.toy import EXTRAS, NOUNS, SMALL, write_vectors
+from tests.toy import EXTRAS, NOUNS, SMALL, training_flags, write_vectors
 
 # A rate so high that the validation loss soon stops falling.
 FLAGS = ["--arch", "vagnet_gru", *SMALL, "--lr", 0.3, "--patience", 5, "--best-checkpoint-metric", "loss"]
@@ -256,3 +256,9 @@ def test_the_flags_that_began_a_run_do_not_reset_it_again(toy, finished, tmp_pat
     (tmp_path / "parent.pt").unlink()
     run("train", *flags, "--max-epoch", 4, cwd=tmp_path)
     assert [entry["lr"] for entry in outcome(tmp_path)[0]] == [1e-4, 1e-4, 1e-4, 5e-5]
+
+
+def test_a_mistyped_restore_file_is_refused_in_a_used_folder_too(toy, trained, tmp_path):
+    shutil.copy(trained("nmt_gru"), tmp_path)
+    flags = [*training_flags("nmt_gru"), "--restore-file", "checkpoint_bset.pt", "--save-dir", tmp_path]
+    assert "checkpoint_bset.pt: no such checkpoint" in refusal("train", toy.data, *flags)

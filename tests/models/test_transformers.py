@@ -1,10 +1,11 @@
 """`nmt_transformer` against fairseq's own model, and the two fusions against their equations."""
 
+import math
 from argparse import Namespace
 
 import pytest
 import torch
-from fairseq.models.transformer import TransformerModel
+from fairseq.models.transformer import TransformerDecoderBase, TransformerModel
 from fairseq.sequence_generator import SequenceGenerator
 from torch import sigmoid, softmax
 from torch.nn.functional import cross_entropy
@@ -12,9 +13,11 @@ from torch.testing import assert_close
 
 from mmt_plugin.compat.stock_models import mend_transformer_layers
 from mmt_plugin.errors import InputError
+from mmt_plugin.models.nmt_transformer import NmtTransformer
 from mmt_plugin.training.criterion import Objective
 from tests.models.small import (
     PAD,
+    TARGET_WORDS,
     TRANSFORMER_SIZES,
     batch_of,
     criterion,
@@ -65,6 +68,7 @@ def test_loss_and_gradients_equal_the_stock_models(flags, left_pad):
     model = small_model("nmt_transformer", **flags)
     stock, batch = stock_twin(model, **flags), batch_of(some_lines(), left_pad)
     model.load_state_dict(stock.state_dict())
+    assert model.encoder.packed != ("no_cross_attention" in flags)
     assert list(dict(model.named_parameters())) == list(dict(stock.named_parameters()))
     logits = stock(**text_of(batch))[0].transpose(1, 2)
     expected = cross_entropy(logits, batch["target"], ignore_index=PAD, label_smoothing=0.1)
@@ -85,6 +89,16 @@ def test_beam_5_equals_the_stock_models(flags):
         for each in (model, stock_twin(model, **flags))
     )
     assert_close(ours, theirs)
+
+
+def test_a_subclasss_own_decoder_is_not_bypassed(monkeypatch):
+    class Flat(TransformerDecoderBase):
+        def output_layer(self, features):
+            return 0 * super().output_layer(features)
+
+    monkeypatch.setattr(NmtTransformer, "build_decoder", Flat)
+    loss, _ = loss_and_gradients(small_model("nmt_transformer"), batch_of(some_lines()))
+    assert loss.item() == pytest.approx(math.log(TARGET_WORDS))
 
 
 def test_padding_on_the_left_of_the_target_changes_nothing():
