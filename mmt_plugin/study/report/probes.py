@@ -9,18 +9,23 @@ from mmt_plugin.study.report.tables import PrintedTable, p_text
 TITLE = "Use of the picture"
 _PICTURES = ("right", "shuffled", "none")
 _HEADER = ["cell", "test set", "masked words", *_PICTURES, "p", "colours", "recall@10", "chance", "uses it"]
-_NOTES = [
-    "BLEU with the right pictures, with shuffled ones and with none, from mmt probe. A model that takes no "
-    "picture when it translates has one score.",
-    "p is for right against shuffled in one trained model, and does not cover the variation between seeds.",
-    "colours is the percentage of the hidden colours that the translations name, with the right / shuffled / "
-    "no pictures, and the number of those colours.",
-    "recall@10 is the percentage of sentences whose own picture the model ranks among the first ten.",
-    "The last column sums up a cell's rows: yes if the right pictures do significantly better in any one.",
-]
+# By the column that each explains.
+_NOTES = {
+    "right": "BLEU with the right pictures, with shuffled ones and with none, from mmt probe. A model that "
+    "takes no picture when it translates has one score.",
+    "p": "p is for right against shuffled in one trained model, and does not cover the "
+    "variation between seeds.",
+    "colours": "colours is the percentage of the hidden colours that the translations name, with the right / "
+    "shuffled / no pictures, and the number of those colours.",
+    "recall@10": "recall@10 is the percentage of sentences whose own picture the "
+    "model ranks among the first ten.",
+    "uses it": "The last column sums up a cell's rows: yes if the right pictures do "
+    "significantly better in any one.",
+}
 
 
 def lay_out_probes(results: Results) -> PrintedTable | None:
+    """Columns that no model has a figure for are left out."""
     runs = results.runs
     rows = [
         row
@@ -32,7 +37,12 @@ def lay_out_probes(results: Results) -> PrintedTable | None:
     ways = dict.fromkeys(
         f"BLEU at beam {one['settings']['beam']}: {one['signatures']['bleu']}" for one in found
     )
-    return PrintedTable(TITLE, _HEADER, rows, [*_NOTES, *ways], text_columns=3) if rows else None
+    if not rows:
+        return None
+    filled = {title: column for title, *column in zip(_HEADER, *rows, strict=True) if any(column)}
+    notes = [note for title, note in _NOTES.items() if title in filled]
+    rows = [list(row) for row in zip(*filled.values(), strict=True)]
+    return PrintedTable(TITLE, list(filled), rows, [*notes, *ways], text_columns=3)
 
 
 def _rows(cell: str, test: str, probe: dict[str, Any]) -> Iterator[list[str]]:

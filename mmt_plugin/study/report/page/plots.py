@@ -20,7 +20,7 @@ Colour = str | tuple[float, float, float, float]
 
 # Training gains tens of BLEU points, and systems end within one or two of each other.
 CLOSE_UP_POINTS = 4
-LEGEND_CHARACTERS = 28
+LEGEND_CHARACTERS = 22
 
 
 def _label(system: System) -> str:
