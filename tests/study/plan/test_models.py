@@ -48,6 +48,8 @@ def test_the_interface_says_who_reads_pictures(write, in_this_process):
 
 
 def test_a_systems_flags_come_last_and_set_its_width(write, in_this_process):
+    tiny = read_models(read_study(write(STUDY.replace("lstm", "nmt_transformer"))))["nmt_transformer"]
+    assert tiny.widths == {"encoder": 128, "decoder": 128}  # the second follows the first
     text = STUDY + (
         "  systems: Narrow\n"
         "systems: {Narrow: {architecture: lstm, training: {encoder-embed-dim: 24, cpu: false}}}\n"
