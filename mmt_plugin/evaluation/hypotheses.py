@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 from mmt_plugin.errors import InputError
 from mmt_plugin.files import PathLike, iter_lines
-from mmt_plugin.text.subwords import STARTS, join_subwords
+from mmt_plugin.text.subwords import STARTS, decode_byte_pieces, join_subwords
 
 # --remove-bpe's values, fairseq's among them, and the kind of subwords that each means.
 SUBWORD_KINDS = {
@@ -110,6 +110,8 @@ def _parse_records(lines: Sequence[str], name: str) -> SystemOutput:
         if not (record := _RECORD.fullmatch(line)):
             continue
         kind, sentence, content = record[1], int(record[2]), record[3] or ""
+        if STARTS not in content:  # fairseq joins SentencePiece's pieces, but leaves its bytes as they are
+            content = decode_byte_pieces(content)
         if kind in "ST" and sentence in seen[kind]:
             raise InputError(
                 f"{name}, line {number}: sentence {sentence} comes a second time, so the file holds "

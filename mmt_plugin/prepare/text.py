@@ -34,6 +34,7 @@ class FolderText:
         self._folder, self._splits, self._languages = folder, splits, languages
         self._pretokenized = settings.pretokenized
         training = [split for split in splits if split.role == "train"]
+        self._learnt_from = [] if given else [split.name for split in training]
         if not given:
             folder.claim("flags", " ".join(["-s", languages[0], "-t", languages[1], *settings.flags()]))
         if training:
@@ -61,6 +62,8 @@ class FolderText:
 
     def tokens(self, split: Split) -> Sides:
         if split.name not in self._tokens:
+            if split.name not in self._learnt_from:
+                split = self.vocabulary.with_known_accents(split)
             self._words[split.name] = to_words(split, self.vocabulary.steps, self._pretokenized)
             self._tokens[split.name] = self.vocabulary.pieces(self._words[split.name], split.name)
         return self._tokens[split.name]

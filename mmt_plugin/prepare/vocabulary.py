@@ -2,6 +2,7 @@
 
 import io
 import logging
+import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -67,6 +68,20 @@ class Vocabulary:
             dictionary.save(text := io.StringIO())
             files[f"dict.{language}.txt"] = text.getvalue().encode()
         return files
+
+    def with_known_accents(self, split: Split) -> Split:
+        """Text from a Mac often has its accents as characters of their own, which the model has not met."""
+        known = set("".join(word for each in self.dictionaries.values() for word in each.symbols).lower())
+
+        def spelt(line: str) -> str:
+            forms = line, unicodedata.normalize("NFC", line)
+            return min(forms, key=lambda form: len(set(form.lower()) - known))
+
+        return replace(
+            split,
+            source=list(map(spelt, split.source)),
+            target=split.target and list(map(spelt, split.target)),
+        )
 
     def pieces(self, words: Sides, name: str) -> Sides:
         """A split's tokens, from the result of `to_words`."""

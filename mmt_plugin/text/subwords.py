@@ -17,7 +17,8 @@ STARTS = "\u2581"  # SentencePiece: starts a word's first piece
 # A dictionary of whole words may hold a few odd tokens that look like pieces.
 MIN_MARKED_SHARE = 0.01
 
-_BYTE_PIECES = re.compile(r"(?: ?<0x[0-9A-F]{2}>)+")
+_BYTE_PIECES = re.compile(r"(?:<0x[0-9A-F]{2}>)+")
+_SPACE_AFTER_BYTE = re.compile(r"(?<=<0x[0-9A-F]{2}>) ")
 
 _SENTENCEPIECE_PATHS = {
     "trainer_spec": ("input", "model_prefix", "seed_sentencepieces_file"),
@@ -71,7 +72,7 @@ def _continues(token: str) -> bool:
 
 
 def decode_byte_pieces(line: str) -> str:
-    """SentencePiece may spell a character that it has no piece for in UTF-8: `<0xC3> <0xA9>` is `é`."""
+    """SentencePiece may spell a character that it has no piece for in UTF-8: `<0xC3><0xA9>` is `é`."""
     return _BYTE_PIECES.sub(
         lambda run: bytes.fromhex(re.sub("<0x|>", "", run[0])).decode(errors="replace"), line
     )
@@ -82,8 +83,9 @@ def join_subwords(line: str, kind: str) -> str:
     if kind == "subword_nmt":
         return re.sub(r"(?<=[^ ])@@(?: |$)", "", line)
     if kind == "sentencepiece":
-        # A stray byte from a model may be a line feed.
-        return " ".join(decode_byte_pieces(line).replace(" ", "").replace(STARTS, " ").split())
+        # Bytes first, as other pieces may spell the text `<0x41>`. A stray byte may be a line feed.
+        line = decode_byte_pieces(_SPACE_AFTER_BYTE.sub("", line))
+        return " ".join(line.replace(" ", "").replace(STARTS, " ").split())
     raise ValueError(f"unknown kind of subwords {kind!r}: use one of {', '.join(KINDS)}")
 
 

@@ -90,3 +90,8 @@ def test_plain_text_as_editors_save_it(end):
 )
 def test_subwords(lines, value, joined):
     assert remove_subword_marks(lines, value) == joined
+
+
+def test_sentencepieces_bytes_in_fairseqs_output_are_read_as_characters(tmp_path):
+    (tmp_path / "out").write_text("H-0\t-1\tH<0xC3><0xB6>he <0xC3><0xA9> <0xC3><0xA9>\n")
+    assert read_hypotheses(tmp_path / "out") == ["Höhe é é"]

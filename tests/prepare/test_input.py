@@ -127,6 +127,7 @@ def test_a_test_set_may_lack_its_target(read, name, content):
         ("a\tb\n", "source traget", "Did you mean 'target'"),
         ("a\tb\n", "image source x y", "all of image,x,y,width,height"),
         ("en;de;image;x;y;w;h\na;b;c;1;2;1,024;4\n", "", "line 2: the box is"),
+        ("en;de;image;x;y;w;h\na;b;c;1;2;1.024;4\n", "", "line 2: the box is"),
     ],
 )
 def test_what_is_ambiguous_is_refused_with_its_line(read, content, columns, message):

@@ -26,7 +26,7 @@ TABLES = {
     "train": [
         ("A dog's ball.", "Der Ball des Hundes.", "0.png"),
         ("A dog runs, and runs.", "Ein Hund rennt und rennt.", "1.png"),
-        ("R&amp;D &amp; <unk> </s>", "F&E ﬁ ½", ""),
+        ("R&amp;D &amp; <unk> </s>", "F&E für ﬁ ½", ""),
         ("The ball is red.", "Der Ball ist rot.", "1.png#xywh=0,0,20,40"),
     ],
     "valid": [("A ball runs.", "Ein Ball rennt.", "0.png")],
@@ -115,8 +115,9 @@ def test_a_used_folder_is_only_added_to(prepare):
     assert [path.read_bytes() for path in lost] == contents
     assert before.items() < stamps().items()
 
-    prepare(f"{SPLITS} --test more=valid.tsv")
-    assert tokens("more", "de") == tokens("valid", "de")
+    Path("mac.tsv").write_text("R&amp;D\tF&E fu\u0308r ﬁ ½\n")
+    prepare(f"{SPLITS} --test more=mac.tsv")
+    assert tokens("more", "de") == tokens("train", "de")[2:3]
     before = stamps()
     for flags, message in {
         f"{SPLITS} --lowercase": "other flags (-s en -t de, not -s en -t de --lowercase)",

@@ -49,8 +49,8 @@ def read_splits(given: dict[str, Sequence[PathLike]], columns: Columns, with_pic
     """given: each role's `FILE` or `NAME=FILE` values."""
     places: dict[str, tuple[str, str, Path]] = {}
     for role, values in given.items():
-        for number, value in enumerate(map(os.fspath, values)):
-            name, path = _name_and_path(role, number, value)
+        for number, value in enumerate(values):
+            name, path = _name_and_path(role, number, os.fspath(value))
             if name.lower() in places:
                 raise InputError(
                     f"Two splits are named {name}. Give each further one a name: --{role} NAME={path}."

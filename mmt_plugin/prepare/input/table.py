@@ -42,7 +42,7 @@ def read_table(path: Path, columns: Columns) -> tuple[list[int], dict[str, list[
             f"{path}: {len(spanning):,} rows, the first at line {spanning[0]}, have line breaks within "
             "quotes. These are read as spaces."
         )
-    cells = {
+    cells: dict[str, list[str]] = {
         role: [row.cells[positions[role]] for row in rows]
         for role in ("source", "target")
         if role in positions
@@ -122,8 +122,9 @@ def _picture(row: Row, positions: Positions, path: Path) -> str:
     box = [row.cells[positions[role]].strip() for role in BOX if role in positions]
     if not name or not any(box):
         return name
-    # A comma before three digits may group thousands, and before fewer it is a decimal comma.
-    if not all(re.fullmatch(r"-?[0-9]+(\.[0-9]+|,[0-9]{1,2})?", number) for number in box):
+    # 1,024 may group thousands, and so may 1.024 among whole numbers. 10,5 has a decimal comma.
+    grouped = "." in "".join(box) and all(re.fullmatch(r"[0-9]+|[1-9]\.[0-9]{3}", number) for number in box)
+    if grouped or not all(re.fullmatch(r"-?[0-9]+(\.[0-9]+|,[0-9]{1,2})?", number) for number in box):
         raise InputError(
             f"{path}, line {row.line}: the box is {', '.join(map(repr, box))}. Give x, y, width and height "
             "as plain numbers of pixels, or leave all four empty for the whole picture."
