@@ -3,17 +3,17 @@
 Each picture shows one thing in the sky and one on the ground. An English caption names
 one of the two, and its German translation adds that thing's colour:
 
-    a kite is flying in the sky .        ein roter drachen fliegt am himmel .
+    A kite is flying in the sky.        Ein roter Drachen fliegt am Himmel.
 
 Usage: python make_corpus.py FOLDER
 """
 
+import csv
 import itertools
-import json
 import random
 import sys
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from PIL import Image, ImageDraw
@@ -24,6 +24,7 @@ Outline = list[tuple[float, float]]
 SEED = 1
 # Multiples of 9, the number of colour pairs, so that no colour is a better guess than another.
 PICTURES = {"train": 315, "valid": 18, "test": 45}
+CONTRAST_PAIRS = 18
 
 SIDE = 256
 HORIZON = 128
@@ -35,9 +36,9 @@ STANDING_COLOURS = {"grünes": (20, 170, 50), "schwarzes": (20, 20, 20), "weiße
 COLOURS = FLYING_COLOURS | STANDING_COLOURS
 # English: (German, colour)
 GROUNDS = {
-    "beach": ("strand", (205, 185, 145)),
-    "path": ("weg", (185, 175, 150)),
-    "field": ("feld", (175, 180, 130)),
+    "beach": ("Strand", (205, 185, 145)),
+    "path": ("Weg", (185, 175, 150)),
+    "field": ("Feld", (175, 180, 130)),
 }
 
 
@@ -55,14 +56,14 @@ class Thing:
 IN_THE_SKY = (
     Thing(
         "balloon",
-        "ballon",
+        "Ballon",
         polygons=([(-0.5, 0.1), (0.5, 0.1), (0.12, 0.7), (0.22, 1), (-0.22, 1), (-0.12, 0.7)],),
         ellipses=((-0.7, -1, 0.7, 0.4),),
     ),
-    Thing("kite", "drachen", polygons=([(0, -1), (0.75, -0.3), (0, 1), (-0.75, -0.3)],)),
+    Thing("kite", "Drachen", polygons=([(0, -1), (0.75, -0.3), (0, 1), (-0.75, -0.3)],)),
     Thing(
         "plane",
-        "flieger",
+        "Flieger",
         polygons=([(0.4, 0), (-0.4, -0.9), (-0.2, 0), (-0.4, 0.9)], [(-0.6, 0), (-1, -0.5), (-1, 0.5)]),
         ellipses=((-1, -0.25, 1, 0.25),),
     ),
@@ -70,7 +71,7 @@ IN_THE_SKY = (
 ON_THE_GROUND = (
     Thing(
         "car",
-        "auto",
+        "Auto",
         polygons=(
             [(-1, 0.4), (-1, -0.1), (-0.6, -0.15), (-0.4, -0.6), (0.3, -0.6), (0.6, -0.15), (1, 0), (1, 0.4)],
         ),
@@ -78,35 +79,24 @@ ON_THE_GROUND = (
     ),
     Thing(
         "house",
-        "haus",
+        "Haus",
         polygons=(
             [(0, -0.9), (0.95, -0.1), (0.65, -0.1), (0.65, 0.8), (-0.65, 0.8), (-0.65, -0.1), (-0.95, -0.1)],
         ),
     ),
-    Thing("tent", "zelt", polygons=([(0, -0.8), (1, 0.7), (0.2, 0.7), (0, 0.1), (-0.2, 0.7), (-1, 0.7)],)),
+    Thing("tent", "Zelt", polygons=([(0, -0.8), (1, 0.7), (0.2, 0.7), (0, 0.1), (-0.2, 0.7), (-1, 0.7)],)),
 )
 
 SKY_CAPTIONS = (
-    ("a {thing} is flying in the sky .", "ein {thing} fliegt am himmel ."),
-    ("a {thing} is floating above the {ground} .", "ein {thing} schwebt über dem {ground} ."),
-    ("a {thing} is high up in the air .", "ein {thing} ist hoch oben in der luft ."),
+    ("A {thing} is flying in the sky.", "Ein {thing} fliegt am Himmel."),
+    ("A {thing} is floating above the {ground}.", "Ein {thing} schwebt über dem {ground}."),
+    ("A {thing} is high up in the air.", "Ein {thing} ist hoch oben in der Luft."),
 )
 GROUND_CAPTIONS = (
-    ("a {thing} is standing on the {ground} .", "ein {thing} steht auf dem {ground} ."),
-    ("a {thing} is standing under the open sky .", "ein {thing} steht unter freiem himmel ."),
-    ("there is a {thing} on the {ground} .", "auf dem {ground} ist ein {thing} ."),
+    ("A {thing} is standing on the {ground}.", "Ein {thing} steht auf dem {ground}."),
+    ("A {thing} is standing under the open sky.", "Ein {thing} steht unter freiem Himmel."),
+    ("There is a {thing} on the {ground}.", "Auf dem {ground} ist ein {thing}."),
 )
-
-PREPROCESSING = {
-    "format_version": 1,
-    "source_language": "en",
-    "target_language": "de",
-    "lowercase": True,
-    "normalize_punctuation": True,
-    "tokenizer": "moses",
-    "escape": True,
-    "subwords": None,
-}
 
 
 @dataclass(frozen=True)
@@ -166,19 +156,47 @@ def draw(scene: Scene, rng: random.Random) -> Image.Image:
     return picture
 
 
-def write_corpus(folder: Path, sizes: dict[str, int] = PICTURES) -> None:
-    """Write pictures/, {split}.en, {split}.de, {split}.images and preprocessing.json."""
+def write_corpus(folder: Path, sizes: dict[str, int] = PICTURES, pairs: int = CONTRAST_PAIRS) -> None:
+    """Write pictures/, a table {split}.tsv for each split, and contrast/."""
     (folder / "pictures").mkdir(parents=True, exist_ok=True)
     rng = random.Random(SEED)
     for split, count in sizes.items():
-        lines = []
+        rows = [("en", "de", "image")]
         for number, scene in enumerate(make_scenes(count, rng)):
             name = f"{split}-{number:03}.png"
             draw(scene, rng).save(folder / "pictures" / name)
-            lines += [(english, german, name) for english, german in captions(scene)]
-        for suffix, column in zip(("en", "de", "images"), zip(*lines, strict=True), strict=True):
-            (folder / f"{split}.{suffix}").write_text("\n".join(column) + "\n", encoding="utf-8")
-    (folder / "preprocessing.json").write_text(json.dumps(PREPROCESSING, indent=2) + "\n", encoding="utf-8")
+            rows += [(english, german, name) for english, german in captions(scene)]
+        with open(folder / f"{split}.tsv", "w", encoding="utf-8", newline="") as table:
+            csv.writer(table, delimiter="\t", lineterminator="\n").writerows(rows)
+    write_contrast(folder, pairs, rng)
+
+
+def write_contrast(folder: Path, pairs: int, rng: random.Random) -> None:
+    """Write a contrastive set in CoMMuTE's layout, with its pictures in pictures/.
+
+    The two lines of a pair share their source. Their scenes differ in the colours, and what is the correct
+    translation of one is the incorrect translation of the other.
+    """
+    lines = []
+    for number, scene in enumerate(make_scenes(pairs, rng)):
+        recoloured = replace(
+            scene,
+            flying_colour=rng.choice([name for name in FLYING_COLOURS if name != scene.flying_colour]),
+            standing_colour=rng.choice([name for name in STANDING_COLOURS if name != scene.standing_colour]),
+        )
+        both = list(zip(captions(scene), captions(recoloured), strict=True))
+        (english, first), (_, second) = both[number % len(both)]
+        for letter, shown, correct, incorrect in (
+            ("a", scene, first, second),
+            ("b", recoloured, second, first),
+        ):
+            name = f"contrast-{number:03}{letter}.png"
+            draw(shown, rng).save(folder / "pictures" / name)
+            lines.append((english, correct, incorrect, name))
+    (folder / "contrast").mkdir(exist_ok=True)
+    files = ("src.en", "correct.de", "incorrect.de", "img.order")
+    for name, column in zip(files, zip(*lines, strict=True), strict=True):
+        (folder / "contrast" / name).write_text("\n".join(column) + "\n", encoding="utf-8")
 
 
 if __name__ == "__main__":

@@ -35,7 +35,7 @@ def colour_accuracy(translations: Sequence[str], references: Sequence[str]) -> f
 
 def print_results(work: Path) -> None:
     """Score the runs in the quickstart's work folder."""
-    references = read_lines(work / "corpus/test.de")
+    references = read_lines(work / "data-bin/references/test.de")
     rows = []
     for name, use in PICTURE_USE.items():
         if not (work / "runs" / name).exists():
@@ -44,7 +44,7 @@ def print_results(work: Path) -> None:
         score, accuracy = bleu(translations, references).value, colour_accuracy(translations, references)
         rows.append((name, use, f"{score:.1f}", f"{accuracy:.0%}"))
     print(f"\nThe test set: {len(references)} synthetic captions. Only the picture shows the colour, as in")
-    print(f"  {read_lines(work / 'corpus/test.en')[0]}  ->  {references[0]}\n")
+    print(f"  {read_lines(work / 'data-bin/references/test.en')[0]}  ->  {references[0]}\n")
     print_table(("model", "sees the picture", "BLEU", "colour right"), rows, text_columns=2)
     print(f"\nGuessing gets the colour right {1 / len(FLYING_COLOURS):.0%} of the time.")
 

@@ -1,8 +1,8 @@
 #!/usr/bin/env bash
 # Usage: run.sh [FOLDER]
 #
-# The whole pipeline on a small synthetic corpus, in a few minutes on a CPU: pictures to features, text to debiased
-# vectors, and all four models trained, decoded and scored. Everything is written afresh into FOLDER
+# The whole pipeline on a small synthetic corpus, in a few minutes on a CPU: tables and pictures to a data folder, text
+# to debiased vectors, and all four models trained, decoded and scored. Everything is written afresh into FOLDER
 # (default: work/ beside this script). MMT_COMPARE_WITH may name fewer models to train beside doubly_attentive_gru.
 here=$(cd "$(dirname "$0")" && pwd)
 if [[ $# -gt 1 || ${1:-} == -* ]]; then
@@ -42,20 +42,17 @@ side_by_side() {
   printf '%s\0' "$@" | xargs -0 -n 1 -P "$cores" bash -euo pipefail -c
 }
 
-binarise() {
-  logged binarise fairseq-preprocess --source-lang en --target-lang de --destdir data-bin \
-    --trainpref corpus/train --validpref corpus/valid --testpref corpus/test
-  cp corpus/preprocessing.json data-bin/
-}
-
-extract() {
-  logged "features-$1" mmt features extract --images corpus/pictures --list "corpus/$1.images" --text "corpus/$1.en" \
-    --backbone resnet18 --weights "$weights" --preprocessing "$preprocessing" --output "data-bin/$1.features.h5"
+# The text is prepared as the paper's was: whole words in lower case, which word vectors can then be learnt for.
+# 128 pixels give a grid of 8 x 8 regions, at a third of the usual cost.
+prepare() {
+  logged prepare mmt prepare -s en -t de --train corpus/train.tsv --valid corpus/valid.tsv --test corpus/test.tsv \
+    --images corpus/pictures --output data-bin --tokenizer moses --lowercase --words 10000 \
+    --backbone resnet18 --weights "$1" --preprocessing "resize=128 crop=128 ${2:-}"
 }
 
 make_vectors() {
-  logged "vectors-$1" mmt embeddings train --method word2vec --corpus "corpus/train.$1" --dim 32 --threads 1 \
-    --output "vectors/word2vec.$1.vec"
+  logged "vectors-$1" mmt embeddings train --method word2vec --corpus "data-bin/references/train.$1" --dim 32 \
+    --threads 1 --output "vectors/word2vec.$1.vec"
   logged "vectors-$1" mmt embeddings prepare --vectors "vectors/word2vec.$1.vec" --dict "data-bin/dict.$1.txt" \
     --debias abtt --output "vectors/abtt.$1.vec"
 }
@@ -86,26 +83,23 @@ plot_attention() {
     --image corpus/pictures/test-000.png --plot attention.png "$sentence"
 }
 
-export -f logged binarise extract make_vectors train_and_translate probe plot_attention
-# 128 pixels give a grid of 8 x 8 regions, at a third of the usual cost.
-export plugin weights=timm/resnet18.a1_in1k preprocessing="resize=128 crop=128"
+export -f logged make_vectors train_and_translate probe plot_attention
+export plugin
 
 announce "Drawing and writing a synthetic corpus in $PWD"
 logged corpus "$python" "$here/make_corpus.py" corpus
 
-sentence=$(head -n 1 corpus/test.en)
+sentence=$(sed -n 2p corpus/test.tsv | cut -f 1)
 export sentence
 
-announce "Extracting ResNet-18 features, binarising the text"
-if ! extract valid 2> /dev/null; then
-  tail -n 1 logs/features-valid.log >&2
-  # An untrained network's features are mostly background unless that is subtracted, and large enough to saturate tanh.
-  weights=random:1 preprocessing+=" mean=0.76,0.79,0.75 std=2,2,2"
-  announce "The pretrained weights are out of reach. Going on with untrained ones ($weights)." \
+announce "Preparing the text, and extracting ResNet-18 features"
+if ! prepare timm/resnet18.a1_in1k 2> /dev/null; then
+  tail -n 1 logs/prepare.log >&2
+  announce "The pretrained weights are out of reach. Going on with untrained ones (random:1)." \
     "They suffice for doubly_attentive_gru, but leave vagnet_gru at chance."
-  extract valid
+  # An untrained network's features are mostly background unless that is subtracted, and large enough to saturate tanh.
+  prepare random:1 "mean=0.76,0.79,0.75 std=2,2,2"
 fi
-side_by_side "extract train" binarise "extract test"
 
 announce "Pretraining word2vec vectors, and debiasing them with All-but-the-Top"
 side_by_side "make_vectors en" "make_vectors de"

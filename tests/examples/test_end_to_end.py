@@ -84,7 +84,8 @@ def test_the_quickstart_runs_on_the_wheel(installed, tmp_path, offline):
     best = "runs/doubly_attentive_gru/checkpoint_best.pt"
     generate = (installed / "bin/fairseq-generate", "data-bin", "--user-dir", "mmt_plugin", "--path", best)
     (work / "out.txt").write_text(shell(*generate, "--beam", 1, cwd=work, env=environment).stdout)
-    score = (installed / "bin/mmt", "score", "out.txt", "--reference", "corpus/test.de", "--language", "de")
+    reference = "data-bin/references/test.de"
+    score = (installed / "bin/mmt", "score", "out.txt", "--reference", reference, "--language", "de")
     scores = json.loads(shell(*score, "--no-meteor", "--json", cwd=work, env=environment).stdout)
     assert scores["systems"][0]["bleu"] >= 90
 
