@@ -39,6 +39,10 @@ class Decoding:
         name = paths[self._checkpoints] if self._checkpoints < len(paths) else "the checkpoint"
         record = Record.from_plain(task_state, name) if task_state else replace(earlier, masking=None)
         record.check_dictionaries(earlier.source_dictionary, earlier.target_dictionary, name, self.cfg.data)
+        # A joined dictionary suits both directions.
+        source, target = self.cfg.source_lang, self.cfg.target_lang
+        if source != target and (record.source_language, record.target_language) == (target, source):
+            raise InputError(f"{name} translates {target} to {source}. Give -s {target} -t {source}.")
         self.add_record(record, name)
         # --bpe joins subwords itself, and an alignment counts them.
         if whole and not (whole.common_eval.post_process or whole.bpe or whole.generation.print_alignment):

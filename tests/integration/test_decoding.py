@@ -156,6 +156,14 @@ def test_a_line_without_a_picture(toy, trained, tmp_path):
     assert "line 5" in refusal("generate", toy.data, "--path", f"{trained('vagnet_gru')}:{lenient}")
 
 
+def test_a_model_is_not_run_in_the_other_direction(toy, trained, tmp_path):
+    def turn(state):
+        state["task_state"] |= {"source_language": "de", "target_language": "en"}
+
+    model = edited(trained("nmt_gru"), tmp_path / "m.pt", turn)
+    assert "Give -s de -t en" in refusal("generate", toy.data, "--path", model, "-s", "en", "-t", "de")
+
+
 @pytest.mark.fairseq_version
 def test_subwords_are_joined_unless_a_flag_says_otherwise(toy, trained, tmp_path):
     toy, pieces = toy.copy(tmp_path / "toy"), {"hier": "hier@@", "hund": "hund@@"}
