@@ -3,6 +3,7 @@
 Usage: python print_results.py WORK_FOLDER
 """
 
+import json
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -19,6 +20,9 @@ PICTURE_USE = {
     "imagination_gru": "in training only",
     "vagnet_gru": "to weigh the source words",
     "doubly_attentive_gru": "at every target word",
+    "nmt_transformer": "never",
+    "gated_transformer": "pooled, at every source word",
+    "selective_transformer": "at every source word",
 }
 
 
@@ -42,11 +46,13 @@ def print_results(work: Path) -> None:
             continue
         translations = read_hypotheses(work / "runs" / name / "generate-test.txt", len(references))
         score, accuracy = bleu(translations, references).value, colour_accuracy(translations, references)
-        rows.append((name, use, f"{score:.1f}", f"{accuracy:.0%}"))
+        contrast = json.loads((work / "runs" / name / "contrast.json").read_text("utf-8"))
+        rows.append((name, use, f"{score:.1f}", f"{accuracy:.0%}", f"{contrast['accuracy']:.0f}"))
     print(f"\nThe test set: {len(references)} synthetic captions. Only the picture shows the colour, as in")
     print(f"  {read_lines(work / 'data-bin/references/test.en')[0]}  ->  {references[0]}\n")
-    print_table(("model", "sees the picture", "BLEU", "colour right"), rows, text_columns=2)
+    print_table(("model", "sees the picture", "BLEU", "colour right", "contrast"), rows, text_columns=2)
     print(f"\nGuessing gets the colour right {1 / len(FLYING_COLOURS):.0%} of the time.")
+    print("`mmt contrast` asks for the right one of two translations. A model that ignores the picture gets 50.")
 
 
 if __name__ == "__main__":

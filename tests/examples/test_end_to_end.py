@@ -70,18 +70,20 @@ def test_the_quickstart_runs_on_the_wheel(installed, tmp_path, offline):
 
     untrained = "Going on with untrained ones" in result.stderr
     assert untrained or not offline
-    right = {name: int(share) for name, share in re.findall(r"^ *(\w+_gru) .* (\d+)%", result.stdout, re.M)}
-    assert right["doubly_attentive_gru"] >= 90
+    rows = re.findall(r"^ *(\w+) .* (\d+)% +(\d+) *$", result.stdout, re.M)
+    right, contrast = ({row[0]: int(row[column]) for row in rows} for column in (1, 2))
+    for looking in ("selective_transformer", *right.keys() & {"doubly_attentive_gru"}):
+        assert right[looking] >= 90 and contrast[looking] > 90
+        assert f"{looking}: The model uses the picture" in result.stdout
     if "vagnet_gru" in right and not untrained:  # it learns nothing from untrained pooled features
         assert right["vagnet_gru"] >= right["nmt_gru"] + 20
     for blind in ("nmt_gru", *right.keys() & {"imagination_gru"}):
-        assert 20 <= right[blind] <= 47
+        assert 20 <= right[blind] <= 47 and contrast[blind] == 50
         assert f"{blind}: The model does not use the picture" in result.stdout
-    assert "doubly_attentive_gru: The model uses the picture" in result.stdout
     assert Image.open(work / "attention.png").format == "PNG"
 
     # What the README's commands add: the plugin by its bare name, and `mmt score`.
-    best = "runs/doubly_attentive_gru/checkpoint_best.pt"
+    best = "runs/selective_transformer/checkpoint_best.pt"
     generate = (installed / "bin/fairseq-generate", "data-bin", "--user-dir", "mmt_plugin", "--path", best)
     (work / "out.txt").write_text(shell(*generate, "--beam", 1, cwd=work, env=environment).stdout)
     reference = "data-bin/references/test.de"
