@@ -105,8 +105,8 @@ class Record:
         if difference := self.dictionary_difference(source, target):
             raise InputError(
                 f"{data} does not suit {checkpoint} ({self.source_language} to {self.target_language}): "
-                f"{difference}. Binarise with the training data's dictionaries (fairseq-preprocess --srcdict "
-                "and --tgtdict), or, for a new experiment, use another --save-dir."
+                f"{difference}. Prepare the text with that model's dictionaries (`mmt prepare --like`, or "
+                "fairseq-preprocess --srcdict and --tgtdict). For a new experiment, use another --save-dir."
             )
 
 

@@ -51,7 +51,7 @@ class MultimodalTranslationTask(InteractiveTask):
     def setup_task(cls, cfg: MultimodalTranslationConfig, **kwargs: Any) -> "MultimodalTranslationTask":
         folder = data_folders(cfg)[0].path
         if not folder.is_dir():
-            raise InputError(f"{folder}: no such data folder. Give the --destdir of fairseq-preprocess.")
+            raise InputError(f"{folder}: no such data folder. Give the --output of `mmt prepare`.")
         if not (cfg.source_lang and cfg.target_lang):
             cfg.source_lang, cfg.target_lang = _language_pair(folder, cfg.source_lang, cfg.target_lang)
         return super().setup_task(cfg, **kwargs)
@@ -62,7 +62,7 @@ class MultimodalTranslationTask(InteractiveTask):
             return super().load_dictionary(filename)
         except Exception as error:  # fairseq raises a bare Exception for a bad encoding
             raise InputError(
-                f"{filename} can't be read as a dictionary ({error}). Run fairseq-preprocess."
+                f"{filename} can't be read as a dictionary ({error}). Make the folder with `mmt prepare`."
             ) from None
 
     # Models
@@ -203,6 +203,6 @@ def _language_pair(folder: Path, source: str | None, target: str | None) -> tupl
     }
     if len(pairs) != 1:
         found = "several language pairs" if pairs else "no binarised text"
-        raise InputError(f"{folder} holds {found}. Run fairseq-preprocess, or give -s and -t.")
+        raise InputError(f"{folder} holds {found}. Run `mmt prepare`, or give -s and -t.")
     source, target = pairs.pop()
     return source, target
