@@ -15,6 +15,7 @@ from mmt_plugin.prepare.vocabulary import (
     to_words,
 )
 from mmt_plugin.text.preprocessing import FILE_NAME
+from mmt_plugin.text.subwords import detect_subwords, join_subwords
 
 
 class FolderText:
@@ -73,6 +74,9 @@ class FolderText:
         folder, dictionaries = self._folder, self.vocabulary.dictionaries.values()
         for name, content in self.vocabulary.files().items():
             folder.add(name, content)
+        # For a model that records no text steps, the text comes in its subwords.
+        target = self.vocabulary.dictionaries[self._languages[1]]
+        given_as = None if self.vocabulary.steps else detect_subwords(target.symbols)
         for split in self._splits:
             if folder.has(*self._files(split)):
                 continue
@@ -81,7 +85,8 @@ class FolderText:
                 if not folder.has(f"{prefix}.bin", f"{prefix}.idx"):
                     binarise(lines, dictionary, str(folder.path / prefix))
             for name, lines in zip(self._references(split), self._words[split.name], strict=True):
-                folder.add(name, "\n".join([*lines, ""]).encode())
+                words = [join_subwords(line, given_as) for line in lines] if given_as else lines
+                folder.add(name, "\n".join([*words, ""]).encode())
 
     def _references(self, split: Split) -> list[str]:
         return [f"references/{split.name}.{language}" for language in self._languages[: len(split.sides)]]

@@ -93,7 +93,14 @@ def test_boxes_become_regions(read):
 
 @pytest.mark.parametrize(
     ("name", "content"),
-    [("t.csv", 'en\n"A dog, a cat"\n'), ("t.csv", 'en,de\n"A dog, a cat",\n'), ("t.en", "A dog, a cat\n")],
+    [
+        ("t.csv", 'en\n"A dog, a cat"\n'),
+        ("t.csv", 'en,de\n"A dog, a cat",\n'),
+        ("t.en", "A dog, a cat\n"),
+        ("t.csv", 'en\n"A dog,\na cat"\n'),
+        ("t.csv", "en\nA dog, a cat\n"),
+        ("t.csv", '"A dog, a cat"\n'),
+    ],
 )
 def test_a_test_set_may_lack_its_target(read, name, content):
     assert read(content, role="test", name=name) == [["A dog, a cat"]]
@@ -114,6 +121,15 @@ def test_a_test_set_may_lack_its_target(read, name, content):
         ("A dog.\tEin Hund.\tUn chien.\n", "", "column 3"),
         ("Englisch\tDeutsch\nA dog.\tEin Hund.\n", "", "line 1: .* looks like a header"),
         ("Source text\tTarget text\nA dog.\tEin Hund.\n", "source target", "looks like a header"),
+        (
+            "ID\tEnglish sentence\tGerman sentence\n1\tA dog.\tEin Hund.\n",
+            "- source target",
+            "looks like a header",
+        ),
+        ("Bild\tEnglisch\tDeutsch\na.jpg\tA dog.\tEin Hund.\n", "image source target", "looks like a header"),
+        ("English original\tGerman version\nA dog.\tEin Hund.\n", "", "looks like a header"),
+        ("English\tDeutsch\nA dog.\tEin Hund.\n", "", "line 1: .* 'Deutsch' holds sentences"),
+        ("en,de,image,x,y,w\na,b,c.jpg,1,2,3\n", "", "line 1: a box needs all"),
         ("A dog, a cat;Ein Hund\n", "", "commas or by semicolons"),
         ("My corpus\nA dog.\tHund.\nA cat.\tKatze.\n", "", "line 1: .* A title needs a header"),
         ("A dog.,Ein Hund.\nen,de\na,b\n", "", "line 1: this looks like a sentence pair"),

@@ -21,8 +21,8 @@ _NAMES = {
     "source": ("source", "src"),
     "target": ("target", "tgt", "trg"),
     "image": ("image", "images", "picture", "pictures", "img", "photo", "image_name", "image_file"),
-    "x": ("x",),
-    "y": ("y",),
+    "x": ("x", "left"),
+    "y": ("y", "top"),
     "width": ("width", "w"),
     "height": ("height", "h"),
 }
@@ -64,12 +64,7 @@ class Columns:
 
     def named_in(self, cells: Sequence[str]) -> Positions:
         """The columns that a row would name if it were the header."""
-        names, positions = [_plain(cell) for cell in cells], {}
-        for role in _NAMES:
-            for name in self._names(role):
-                if name in names:
-                    positions[role] = names.index(name)
-                    break
+        positions = self._all_named_in(cells)
         has_box = positions.keys() >= {"image", *BOX}
         return {role: column for role, column in positions.items() if has_box or role not in BOX}
 
@@ -84,8 +79,8 @@ class Columns:
                 best = len(roles), row
         return best
 
-    def of_header(self, header: Row, place: str) -> Positions:
-        """place: the header's, for messages."""
+    def of_header(self, header: Row, rows: Sequence[Row], place: str) -> Positions:
+        """rows: some of those below it. place: the header's, for messages."""
         positions, names = self.named_in(header.cells), [_plain(cell) for cell in header.cells]
         for column in positions.values():
             if names.count(names[column]) > 1:
@@ -97,7 +92,21 @@ class Columns:
             for other, elsewhere in given.items()
         ):
             raise InputError(f"{place}: the header gives another order than --columns. Leave that flag out.")
-        return positions | given if len(self.given) == len(names) else positions
+        if len(self.given) == len(names):
+            return positions | given
+        ignore = f"To ignore a column, give all in --columns, with {IGNORED} for that one."
+        box = self._all_named_in(header.cells).keys() & set(BOX)
+        if "image" in positions and 1 < len(box) < len(BOX) and box & {"x", "y"}:
+            raise InputError(f"{place}: a box needs all of the columns {', '.join(BOX)}. {ignore}")
+        for column in () if "target" in positions else set(range(len(names))) - set(positions.values()):
+            cells = [cell.strip() for row in rows for cell in row.cells[column : column + 1]]
+            if 2 * sum(" " in cell and any(map(str.isalpha, cell)) for cell in cells) > len(rows):
+                raise InputError(
+                    f"{place}: no column is named {self.target_language} or target, and "
+                    f"{header.cells[column]!r} holds sentences. Rename it if they are the translations. "
+                    f"{ignore}"
+                )
+        return positions
 
     def without_header(self, rows: Sequence[Row], place: str) -> Positions:
         """place: the first row's, for messages."""
@@ -105,7 +114,9 @@ class Columns:
         fix = (
             f"Name them {header} in a header, or give their order in --columns, such as image,source,target."
         )
-        if all(map(_is_header_cell, first[:2])) or (not self.given and _stands_out(rows)):
+        order = self.named_in(self.given or USUAL_ORDER)
+        sides = [order[role] for role in USUAL_ORDER[:2] if role in order]
+        if self._begins_with_header([[row.cells[at] for at in sides if at < len(row.cells)] for row in rows]):
             raise InputError(
                 f"{place}: {', '.join(map(repr, first[:5]))} looks like a header, but names no column that "
                 f"is needed. Name the columns {header}. If it is a sentence, put such a header above it."
@@ -132,6 +143,23 @@ class Columns:
                 )
         return dict(zip(USUAL_ORDER, range(len(first)), strict=False))
 
+    def _all_named_in(self, cells: Sequence[str]) -> Positions:
+        names = [_plain(cell) for cell in cells]
+        found = {role: [names.index(name) for name in self._names(role) if name in names] for role in _NAMES}
+        return {role: columns[0] for role, columns in found.items() if columns}
+
+    def _begins_with_header(self, pairs: Sequence[Sequence[str]]) -> bool:
+        """Such as "French", "Source text" or "German version", or single words above rows of sentences."""
+        words = [set(re.findall(r"[^\W_]+", cell.lower())) for cell in pairs[0]]
+        usual = all(cell and cell <= _HEADER_WORDS | _LANGUAGES.keys() for cell in words)
+        named = [
+            len(cell) <= 3 and cell & set(self._names(role))
+            for cell, role in zip(words, USUAL_ORDER, strict=False)
+        ]
+        single = [all(re.fullmatch(r"[\w\"()-]*", cell.strip()) for cell in pair) for pair in pairs]
+        stands_out = single[0] and len(pairs) > 1 and sum(single[1:]) <= len(pairs) // 10
+        return bool(words) and (usual or stands_out or (len(named) == 2 and all(named)))
+
     def _names(self, role: str) -> tuple[str, ...]:
         if role == "image":
             return (*_NAMES[role], *_FURTHER_IMAGE_NAMES)
@@ -146,15 +174,3 @@ class Columns:
 
 def _plain(name: str) -> str:
     return re.sub(r"[\s_-]+", "_", name.strip().removeprefix("#").strip().lower())
-
-
-def _is_header_cell(cell: str) -> bool:
-    """Such as "French", "fr" or "Source text"."""
-    words = re.findall(r"[^\W_]+", cell.lower())
-    return bool(words) and all(word in _HEADER_WORDS or word in _LANGUAGES for word in words)
-
-
-def _stands_out(rows: Sequence[Row]) -> bool:
-    """Whether the first row is of single words, above rows of sentences."""
-    single_words = [all(re.fullmatch(r"[\w\"()-]*", cell.strip()) for cell in row.cells[:2]) for row in rows]
-    return single_words[0] and len(rows) > 1 and sum(single_words[1:]) <= len(rows) // 10

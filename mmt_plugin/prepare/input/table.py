@@ -29,7 +29,7 @@ def read_table(path: Path, columns: Columns) -> tuple[list[int], dict[str, list[
         raise InputError(f"{path} holds no sentences. Write one pair in each row.")
     place = f"{path}, line {(header or rows[0]).line}"
     if header:
-        positions = columns.of_header(header, place)
+        positions = columns.of_header(header, rows[:SAMPLED_LINES], place)
         _check_widths(header, rows, delimiter, path)
     else:
         _check_widths(None, rows, delimiter, path)
@@ -56,9 +56,13 @@ def _find_delimiter(lines: list[str], columns: Columns, path: Path) -> str:
     """That with which a header names the most columns, or else that with which the rows are alike."""
     readings = {delimiter: split_rows(lines, delimiter, path, strict=False) for delimiter in DELIMITERS}
     named = {d: columns.find_header(rows[:MAX_ROWS_ABOVE_HEADER]) for d, rows in readings.items()}
-    if headers := {d: (count, len(header.cells)) for d, (count, header) in named.items() if header}:
-        return max(headers, key=headers.__getitem__)
     endings = {suffix.lower() for suffix in path.suffixes}
+    # A single column shows no delimiter, but a CSV file still has its quotes.
+    unseen = (
+        min(",;", key=lambda d: sum(len(row.cells) for row in readings[d])) if ".csv" in endings else "\t"
+    )
+    if headers := {d: (count, len(header.cells)) for d, (count, header) in named.items() if header}:
+        return max(headers, key=lambda delimiter: (*headers[delimiter], delimiter == unseen))
     if endings & {f".{columns.source_language.lower()}"} and not endings & {".csv", ".tsv"}:
         return "\t"  # plain sentences, which may all hold a comma
     ragged = {}
@@ -67,7 +71,7 @@ def _find_delimiter(lines: list[str], columns: Columns, path: Path) -> str:
         if width > 1 and 2 * others <= len(rows):
             ragged[delimiter] = others, width != len(columns.given)
     if "\t" in ragged or not ragged:
-        return "\t"
+        return "\t" if ragged else unseen
     if ragged.get(",") == ragged.get(";"):
         raise InputError(
             f"{path}, line {readings[','][0].line}: the cells may be separated by commas or by semicolons. "
