@@ -109,8 +109,11 @@ class Experiment:
     @property
     def sizes(self) -> dict[str, Any]:
         """The model's settings that its trained weights need as they were."""
-        free = ("_name", "arch", "*_freeze_embed", *self.vector_settings, *TUNABLE, *WITHOUT_EFFECT)
-        return {name: value for name, value in self.own_settings("model").items() if not matches(name, free)}
+        own = self.own_settings("model")
+        free = ["_name", "arch", "*_freeze_embed", *self.vector_settings, *TUNABLE, *WITHOUT_EFFECT]
+        if not (own.get("encoder_learned_pos") or own.get("decoder_learned_pos")):
+            free.append("max_*_positions")
+        return {name: value for name, value in own.items() if not matches(name, free)}
 
     @property
     def starting_files(self) -> dict[str, tuple[str, str]]:

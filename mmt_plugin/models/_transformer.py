@@ -3,7 +3,11 @@
 from typing import Any
 
 import torch
-from fairseq.models.transformer import TransformerDecoderBase, TransformerEncoderBase
+from fairseq.models.transformer import (
+    DEFAULT_MAX_SOURCE_POSITIONS,
+    TransformerDecoderBase,
+    TransformerEncoderBase,
+)
 from torch import Tensor, nn
 
 from mmt_plugin.compat.stock_models import plain_settings
@@ -14,6 +18,7 @@ from mmt_plugin.modules.packing import Packing
 from mmt_plugin.modules.transformer import packed
 from mmt_plugin.modules.transformer.fusion import Fused
 
+_LIMITS = ("max_source_positions", "max_target_positions")
 _STOCK_ONLY = """
     adaptive_softmax_cutoff base_layers checkpoint_activations cross_self_attention no_cross_attention
     quant_noise_pq
@@ -29,6 +34,10 @@ def stock_config(cfg: Any, task: Any) -> Any:
             raise InputError(
                 f"--{side}-embed-dim {width} must be a multiple of --{side}-attention-heads {heads}."
             )
+    # Sinusoids have no end, so a lower limit in training is not one of the model.
+    for side, name, limit in zip(("encoder", "decoder"), _LIMITS, task.max_positions(), strict=True):
+        if not settings[f"{side}_learned_pos"]:
+            settings[name] = max(settings[name], limit, DEFAULT_MAX_SOURCE_POSITIONS)
     joined = task.source_dictionary.symbols == task.target_dictionary.symbols
     alike = cfg.encoder_embed_dim == cfg.decoder_embed_dim == cfg.decoder_output_dim
     if joined and alike and not (cfg.separate_embeddings or cfg.share_decoder_input_output_embed):

@@ -49,7 +49,12 @@ def dictionary(size):
 
 def small_task(joined=False):
     source, target = dictionary(TARGET_WORDS if joined else SOURCE_WORDS), dictionary(TARGET_WORDS)
-    return SimpleNamespace(source_dictionary=source, target_dictionary=target, feature_dim=FEATURE_DIM)
+    return SimpleNamespace(
+        source_dictionary=source,
+        target_dictionary=target,
+        feature_dim=FEATURE_DIM,
+        max_positions=lambda: (30, 2000),
+    )
 
 
 def small_model(arch, dtype=torch.float64, joined=False, **settings):

@@ -101,6 +101,11 @@ def test_a_subclasss_own_decoder_is_not_bypassed(monkeypatch):
     assert loss.item() == pytest.approx(math.log(TARGET_WORDS))
 
 
+def test_only_learned_positions_tie_a_model_to_the_length_limits_of_its_training():
+    assert small_model("nmt_transformer").max_positions() == (1024, 2000)
+    assert small_model("nmt_transformer", encoder_learned_pos=True).max_positions() == (20, 2000)
+
+
 def test_padding_on_the_left_of_the_target_changes_nothing():
     model, lines = small_model("nmt_transformer"), some_lines()
     left, right = (loss_and_gradients(model, batch_of(lines, left_pad_target=side)) for side in (True, False))
