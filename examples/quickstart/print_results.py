@@ -52,7 +52,9 @@ def print_results(work: Path) -> None:
     print(f"  {read_lines(work / 'data-bin/references/test.en')[0]}  ->  {references[0]}\n")
     print_table(("model", "sees the picture", "BLEU", "colour right", "contrast"), rows, text_columns=2)
     print(f"\nGuessing gets the colour right {1 / len(FLYING_COLOURS):.0%} of the time.")
-    print("`mmt contrast` asks for the right one of two translations. A model that ignores the picture gets 50.")
+    print(
+        "`mmt contrast` asks for the right one of two translations. A model that ignores the picture gets 50."
+    )
 
 
 if __name__ == "__main__":

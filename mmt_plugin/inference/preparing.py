@@ -15,7 +15,7 @@ from mmt_plugin.features.lists import some
 from mmt_plugin.files import PathLike
 from mmt_plugin.text.evidence import guess_preprocessing
 from mmt_plugin.text.preprocessing import FILE_NAME, TOKENIZERS, Preprocessing
-from mmt_plugin.text.subwords import CONTINUES, STARTS, detect_subwords, sentencepiece_without_paths
+from mmt_plugin.text.subwords import detect_subwords, sentencepiece_without_paths
 from mmt_plugin.text.tokenizing import Tokenizer
 
 logger = logging.getLogger(__name__)
@@ -85,21 +85,6 @@ class RawText:
 
     def decode(self, tokens: Sequence[str]) -> str:
         return self._tokenizer.decode(tokens)
-
-
-class TokenizedText:
-    """Text that is tokenised as the training data was. A line without subword marks is still split."""
-
-    def __init__(self, preprocessing: Preprocessing | None) -> None:
-        self._subwords = preprocessing.subwords if preprocessing else None
-        self._split: Callable[[str], list[str]] | None = None
-
-    def encode(self, text: str) -> list[str]:
-        tokens = text.split()
-        if not self._subwords or any(t.endswith(CONTINUES) or t.startswith(STARTS) for t in tokens):
-            return tokens
-        self._split = self._split or self._subwords.splitter()
-        return self._split(" ".join(tokens))
 
 
 def stated_preprocessing(records: Mapping[str, Record], folder: PathLike | None) -> Preprocessing | None:

@@ -22,7 +22,6 @@ from mmt_plugin.inference.line_pictures import LinePictures
 from mmt_plugin.inference.preparing import (
     RawText,
     Side,
-    TokenizedText,
     raw_text_settings,
     stated_preprocessing,
 )
@@ -32,6 +31,7 @@ from mmt_plugin.progress import progress
 from mmt_plugin.text.length import LengthLimit
 from mmt_plugin.text.masking import Masking
 from mmt_plugin.text.subwords import CONTINUES
+from mmt_plugin.text.tokenizing import TokenizedText
 
 logger = logging.getLogger(__name__)
 

@@ -26,6 +26,7 @@ from mmt_plugin.errors import InputError
 from mmt_plugin.features.extract.pictures import UnusablePictureError, open_picture
 from mmt_plugin.features.lists import is_picture_name, refuse_control_characters
 from mmt_plugin.tasks.decoding import Decoding
+from mmt_plugin.text.tokenizing import TokenizedText
 
 logger = logging.getLogger(__name__)
 
@@ -74,7 +75,10 @@ class InteractiveTask(TranslationTask):
         self._lines_read += len(lines)
         parts = [self._read_line(*line, finder, lenient) for line in zip(lines, places, strict=True)]
         self._line_pictures = [picture for _, picture in parts]
-        tokens, lengths = super().get_interactive_tokens_and_lengths([text for text, _ in parts], encode_fn)
+        texts = [encode_fn(text) for text, _ in parts]
+        if not (run and run.bpe):
+            texts = [" ".join(self._words.encode(text)) for text in texts]
+        tokens, lengths = super().get_interactive_tokens_and_lengths(texts, str)
         limit = self.cfg.max_source_positions
         for place, length in zip(places, lengths, strict=True):
             if length > limit and not (run and run.dataset.skip_invalid_size_inputs_valid_test):
@@ -114,6 +118,10 @@ class InteractiveTask(TranslationTask):
             if not torch.equal(sample["net_input"]["src_tokens"], tokens):
                 raise RuntimeError("batches were not decoded in the order in which they were collated")
         return super().inference_step(generator, models, sample, *args, **kwargs)
+
+    @cached_property
+    def _words(self) -> TokenizedText:
+        return TokenizedText(self.job.record.preprocessing)
 
     @cached_property
     def _feature_maker(self) -> FeatureMaker:

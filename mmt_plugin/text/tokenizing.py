@@ -1,11 +1,11 @@
 """From a raw sentence to a model's tokens, and from its tokens back to running text."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from mmt_plugin.text.escapes import unescape_moses
 from mmt_plugin.text.moses import WordDetokenizer, WordTokenizer
 from mmt_plugin.text.preprocessing import Preprocessing
-from mmt_plugin.text.subwords import join_subwords
+from mmt_plugin.text.subwords import CONTINUES, STARTS, join_subwords
 
 
 def word_tokenizer(steps: Preprocessing, language: str) -> WordTokenizer:
@@ -42,3 +42,18 @@ class Tokenizer:
         if self.preprocessing.escape:
             line = unescape_moses(line)
         return self._to_text(line.split())
+
+
+class TokenizedText:
+    """Text that is tokenised as the training data was. A line without subword markers is still split."""
+
+    def __init__(self, preprocessing: Preprocessing | None) -> None:
+        self._subwords = preprocessing.subwords if preprocessing else None
+        self._split: Callable[[str], list[str]] | None = None
+
+    def encode(self, text: str) -> list[str]:
+        tokens = text.split()
+        if not self._subwords or any(t.endswith(CONTINUES) or t.startswith(STARTS) for t in tokens):
+            return tokens
+        self._split = self._split or self._subwords.splitter()
+        return self._split(" ".join(tokens))

@@ -155,6 +155,10 @@ def test_features_serve_another_tokenisation_and_a_checkpoint_prepares_new_text(
     assert Path("small/train.features.h5").samefile(file.path)
     quick = ["--arch", "vagnet_gru", *SMALL, "--max-update", 1, "--allow-missing-images"]
     run("train", Path("small").absolute(), *quick, "--save-dir", Path("run").absolute())
+    typed = ["interactive", Path("small").absolute(), "--path", Path("run/checkpoint_last.pt").absolute()]
+    words = Path("small/references/train.en").read_text().splitlines()[0]
+    read = run(*typed, "--allow-missing-images", "--post-process", "none", input=words)
+    assert read.lines("S") == [[tokens("train", "en", "small")[0]]]
 
     said = prepare("--like run/checkpoint_last.pt --test new=test.tsv --images .", "new")
     assert said.endswith("--path run/checkpoint_last.pt --gen-subset new\n")
