@@ -34,6 +34,7 @@ setup(
         "huggingface_hub>=0.25",
         "isal>=1.6.1",
         "jinja2>=3.1",
+        "llvmlite>=0.43",
         "matplotlib>=3.10",
         "numba>=0.60",
         "numpy>=2",

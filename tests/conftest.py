@@ -56,6 +56,7 @@ def each_processor(request, monkeypatch):
         pytest.skip("this torch has no oneDNN")
     monkeypatch.setattr(processor, "mkl_is_slow", lambda: request.param != "Intel")
     monkeypatch.setattr(processor, "onednn_multiplies_faster", lambda: request.param == "AMD with AVX-512")
+    monkeypatch.setattr(processor, "panels_multiply_faster", lambda: request.param == "AMD")
 
 
 @pytest.fixture(scope="session")

@@ -21,7 +21,7 @@ from mmt_plugin.errors import InputError
 from mmt_plugin.evaluation.settings import SearchSettings
 from mmt_plugin.files import PathLike
 from mmt_plugin.models.interface import MultimodalModel, interface_of
-from mmt_plugin.search.beam import LEARNT_LIMIT
+from mmt_plugin.search.stock import LEARNT_LIMIT
 from mmt_plugin.tasks.multimodal_translation import TASK_NAME, MultimodalTranslationTask
 from mmt_plugin.text.subwords import join_subwords
 

@@ -125,7 +125,7 @@ class Decoder(FairseqIncrementalDecoder):
 
     def reorder_incremental_state(self, incremental_state: dict[str, Any], new_order: Tensor) -> None:
         if search := self.get_incremental_state(incremental_state, "search"):
-            search.reorder(new_order)
+            search.select(new_order)
 
     def _outputs(self, previous: Tensor, packing: Packing, source: Source) -> tuple[Tensor, Weights]:
         words = packing.pack(previous)
@@ -144,20 +144,17 @@ class Decoder(FairseqIncrementalDecoder):
         if search is None:
             search = self.start(encoder_out.source)
             if encoder_out.rows is not None:
-                search.reorder(encoder_out.rows)
+                search.select(encoder_out.rows)
             self.set_incremental_state(incremental_state, "search", search)
         return search
 
 
 class DecoderSteps:
-    """The decoder as greedy search drives it."""
+    """The decoder as our beam search drives it."""
 
     def __init__(self, decoder: Decoder, source: Source) -> None:
         self._decoder, self._search = decoder, decoder.start(source)
+        self.reorder = self._search.reorder
 
-    def step(self, last_tokens: Tensor) -> tuple[Tensor, Tensor]:
-        logits, weights = self._decoder.step(self._search, last_tokens)
-        return logits, weights["source"]
-
-    def reorder(self, rows: Tensor) -> None:
-        self._search.reorder(rows)
+    def step(self, last_tokens: Tensor) -> Tensor:
+        return self._decoder.step(self._search, last_tokens)[0]

@@ -15,7 +15,7 @@ from torch import Tensor
 
 from mmt_plugin.errors import InputError
 from mmt_plugin.modules.kernels.dropout import Dropout
-from mmt_plugin.search.greedy import Steps
+from mmt_plugin.search.beam import Steps
 from mmt_plugin.training.criterion import Losses, Objective, visual_loss_in
 from mmt_plugin.training.optimizer import OPTIMIZER_NAME
 
@@ -96,7 +96,7 @@ class MultimodalModel(BaseFairseqModel):
         raise NotImplementedError
 
     def start_search(self, inputs: Mapping[str, Tensor]) -> Steps | None:
-        """Optional: a decoder that goes one token at a time, with which greedy search is faster."""
+        """Optional: a decoder that goes one token at a time, for our faster beam search."""
         return None
 
     def make_generation_fast_(self, retain_dropout: bool = False, **options: Any) -> None:

@@ -91,5 +91,7 @@ class NmtGru(MultimodalModel, FairseqEncoderDecoderModel):
     def attention(self, inputs: Mapping[str, Tensor], previous: Tensor) -> AttentionWeights:
         return super().attention(inputs, previous)._replace(grounding=self.encoder(**inputs).source.grounding)
 
-    def start_search(self, inputs: Mapping[str, Tensor]) -> DecoderSteps:
+    def start_search(self, inputs: Mapping[str, Tensor]) -> DecoderSteps | None:
+        if type(self.decoder).forward is not Decoder.forward:
+            return None
         return DecoderSteps(self.decoder, self.encoder(**inputs).source)

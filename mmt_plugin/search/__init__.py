@@ -1,1 +1,1 @@
-"""Greedy and beam search, with a length limit for each sentence."""
+"""Our beam search and fairseq's, with a length limit for each sentence."""

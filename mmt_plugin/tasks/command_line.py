@@ -17,7 +17,7 @@ from mmt_plugin.compat.messages import quieten
 from mmt_plugin.compat.unsupported import refuse_broken_flags
 from mmt_plugin.errors import InputError
 from mmt_plugin.models.interface import MultimodalModel, interface_of
-from mmt_plugin.search.beam import LEARNT_LIMIT
+from mmt_plugin.search.stock import LEARNT_LIMIT
 from mmt_plugin.training.allocator import keep_freed_memory
 from mmt_plugin.training.corpus import TO_BE_SCALED, Scaled
 from mmt_plugin.training.criterion import CRITERION_NAME

@@ -36,7 +36,7 @@ class MultimodalTranslationConfig(TranslationConfig):
         default=False, metadata={"help": "train on fairseq's own batches, the same ones every epoch"}
     )
     stock_generator: bool = field(
-        default=False, metadata={"help": "use fairseq's beam search for beam 1 too"}
+        default=False, metadata={"help": "use fairseq's beam search in place of our faster one"}
     )
     weights: Optional[str] = field(
         default=None,

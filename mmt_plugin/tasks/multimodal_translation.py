@@ -16,8 +16,8 @@ from mmt_plugin.data.pictures import Indices
 from mmt_plugin.data.splits import data_folders
 from mmt_plugin.errors import InputError
 from mmt_plugin.models.interface import interface_of
-from mmt_plugin.search.beam import generator_options
-from mmt_plugin.search.greedy import GreedyGenerator
+from mmt_plugin.search.beam import BeamGenerator
+from mmt_plugin.search.stock import generator_options
 from mmt_plugin.tasks.building import build_model
 from mmt_plugin.tasks.command_line import CommandLine
 from mmt_plugin.tasks.config import MultimodalTranslationConfig
@@ -187,8 +187,8 @@ class MultimodalTranslationTask(InteractiveTask):
         stock = super().build_generator(
             models, args, generator, (extra_gen_cls_kwargs or {}) | options, **more
         )
-        greedy = GreedyGenerator.can_replace(stock) and not self.cfg.stock_generator
-        return GreedyGenerator(stock) if greedy else stock
+        ours = BeamGenerator.can_replace(stock) and not self.cfg.stock_generator
+        return BeamGenerator(stock) if ours else stock
 
     def inference_step(
         self, generator: Any, models: list[Any], sample: dict[str, Any], *args: Any, **kwargs: Any

@@ -69,7 +69,8 @@ def test_models_that_translate_without_the_picture_need_no_features(toy, trained
 @pytest.mark.parametrize(
     ("arch", "flags"),
     [
-        ("nmt_gru", []),
+        ("nmt_gru", ["--beam", 1]),
+        ("selective_transformer", ["--beam", 5, "--nbest", 5]),
         (
             "vagnet_gru",
             ["--min-len", 4, "--max-len-b", 5, "--lenpen", 0.5, "--unkpen", -3, "--temperature", 2],
@@ -78,13 +79,13 @@ def test_models_that_translate_without_the_picture_need_no_features(toy, trained
         ("doubly_attentive_gru", ["--prefix-size", 1]),
     ],
 )
-def test_greedy_search_equals_the_stock_generator_in_any_batch(toy, trained, arch, flags):
-    lean = generate(toy, trained(arch), "--beam", 1, *flags)
-    stock = generate(toy, trained(arch), "--beam", 1, "--stock-generator", "--batch-size", 1, *flags)
-    assert lean.translations == stock.translations
-    assert lean.scores == pytest.approx(stock.scores, abs=1e-4)
-    for (ours,), (theirs,) in zip(lean.lines("P"), stock.lines("P"), strict=True):
-        assert list(map(float, ours.split())) == pytest.approx(list(map(float, theirs.split())), abs=1e-3)
+def test_our_search_equals_the_stock_generator_in_any_batch(toy, trained, arch, flags):
+    ours = generate(toy, trained(arch), "--beam", 3, *flags)
+    stock = generate(toy, trained(arch), "--beam", 3, "--stock-generator", "--batch-size", 1, *flags)
+    assert ours.translations == stock.translations
+    assert ours.scores == pytest.approx(stock.scores, abs=1e-4)
+    for (mine,), (theirs,) in zip(ours.lines("P"), stock.lines("P"), strict=True):
+        assert list(map(float, mine.split())) == pytest.approx(list(map(float, theirs.split())), abs=1e-3)
 
 
 def test_n_best_lists_alignments_and_reference_scores(toy, trained):

@@ -7,7 +7,7 @@ from torch.testing import assert_close
 from mmt_plugin.features.backbone import Backbone
 from tests.forked import run
 from tests.models.small import batch_of, loss_and_gradients, small_model, some_lines
-from tests.toy import ARCHITECTURES, TRANSFORMERS, training_flags
+from tests.toy import ARCHITECTURES, TRANSFORMERS
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 
@@ -16,17 +16,6 @@ pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a G
 def test_loss_and_gradients_equal_the_cpus(arch):
     on_gpu = loss_and_gradients(small_model(arch).cuda(), batch_of(some_lines(), device="cuda"))
     assert_close(on_gpu, loss_and_gradients(small_model(arch), batch_of(some_lines())), check_device=False)
-
-
-@pytest.mark.parametrize("arch", ARCHITECTURES + TRANSFORMERS)
-@pytest.mark.parametrize("flags", [[], ["--fp16"], ["--amp"]])
-def test_training_and_decoding(toy, tmp_path, arch, flags):
-    settings = ["--distributed-world-size", 1, "--save-dir", tmp_path]
-    run("train", toy.data, *training_flags(arch), *settings, *flags)
-    for beam in (1, 3):
-        result = run("generate", toy.data, "--path", tmp_path / "checkpoint_last.pt", "--beam", beam, *flags)
-        nouns = [line.split()[0] for line in toy.text("test", "de")]
-        assert [line.split()[0] for line in result.translations] == nouns
 
 
 @pytest.mark.parametrize("arch", ARCHITECTURES + TRANSFORMERS)

@@ -171,15 +171,16 @@ def test_without_pictures_it_is_the_text_model_and_every_parameter_has_a_gradien
 def test_step_by_step_equals_the_whole_sequence_pass(flags):
     model = small_model("selective_transformer", **flags).eval()
     inputs = batch_of(some_lines(lengths=[(3, 6), (6, 6), (1, 6), (4, 6), (4, 6)]))["net_input"]
-    whole, extra = model(**inputs)
+    whole, _ = model(**inputs)
     previous, rows = inputs.pop("prev_output_tokens"), torch.arange(5)
     search = model.start_search(inputs)
     for step in range(6):
-        if order := {0: [4, 0, 2, 1], 3: [0, 1, 3]}.get(step):
-            rows = rows[order]
+        if order := {1: [[0, 0], [2, 2], [3, 3], [4, 4]], 3: [[1, 0], [5, 5], [6, 7]]}.get(step):
+            rows = rows[torch.tensor(order).flatten()]
             search.reorder(torch.tensor(order))
-        expected = whole[rows, step], extra["attn"][0][rows, step]
-        assert_close(search.step(previous[rows, step]), expected, atol=1e-6, rtol=1e-5, check_dtype=False)
+        assert_close(
+            search.step(previous[rows, step]), whole[rows, step], atol=1e-6, rtol=1e-5, check_dtype=False
+        )
 
 
 @pytest.mark.parametrize("arch", TRANSFORMERS)

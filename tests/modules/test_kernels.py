@@ -7,7 +7,6 @@ from torch.testing import assert_close
 from mmt_plugin.modules.gru.encoder import BiGru
 from mmt_plugin.modules.kernels import additive_attention, output_loss, products
 from mmt_plugin.modules.kernels.activations import gru_gates, tanh
-from mmt_plugin.modules.kernels.best_word import row_max
 from mmt_plugin.modules.kernels.dropout import Dropout
 from mmt_plugin.modules.kernels.step_linear import StepLinear
 from mmt_plugin.modules.packing import Packing
@@ -40,6 +39,17 @@ def test_float32_products_in_every_layout():
             assert_close(products.weight_gradient(b, a.t()), expected.t(), atol=1e-4, rtol=0)
 
 
+@pytest.mark.parametrize("width", [5, 35])
+def test_linear_with_constant_weights(width):
+    first, second, rows = torch.nn.Linear(7, width), torch.nn.Linear(7, width), torch.randn(131, 7)
+    pairs = [(first.weight, first.bias), (first.weight, None), (second.weight, first.bias)]
+    for _ in range(2):
+        with products.constant_weights():
+            for pair in pairs * 2:
+                assert_close(products.linear(rows, *pair), functional.linear(rows, *pair))
+        first.weight.data += 1
+
+
 def test_step_linear_through_a_recurrence():
     def recurrence(state, weight, bias):
         layer, states = StepLinear(weight, bias, [3, 3, 1]), []
@@ -67,10 +77,8 @@ def test_tanh():
     assert gradcheck(tanh, leaf(4))
 
 
-@pytest.mark.parametrize("block", [1, 1 << 18])
 @pytest.mark.parametrize("values_learn", [True, False])
-def test_attention_through_several_steps(monkeypatch, block, values_learn):
-    monkeypatch.setattr(additive_attention, "BLOCK", block)
+def test_attention_through_several_steps(values_learn):
     penalty = torch.zeros(3, 5, dtype=torch.float64)
     penalty[1, :2] = -torch.inf
 
@@ -109,13 +117,6 @@ def test_dropout_keeps_the_mean_at_every_position_of_a_draw():
     assert_close(dropped.unique(), torch.tensor([0, 1 / 0.7]), atol=1e-4, rtol=0)
     assert_close((dropped == 0).float().mean(0), torch.full((4,), 0.3), atol=0.01, rtol=0)
     assert Dropout(0.3).eval()(dropped) is dropped
-
-
-@pytest.mark.parametrize("words", [7, 512, 1003])
-def test_row_max_takes_the_first_of_equal_entries(words):
-    scores = torch.randint(300, (40, words)).float()
-    scores[0, -1] = scores[1, 0] = 1000
-    assert_close(row_max(scores), tuple(scores.max(1)))
 
 
 def test_our_encoder_loop_equals_torchs_gru():

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from mmt_plugin.embeddings.pretrain.compiling import compiled
+from mmt_plugin.compiling import compiled
 from mmt_plugin.embeddings.pretrain.corpus import Corpus
 from mmt_plugin.embeddings.pretrain.pair_sums import ENTRY, Entries, PairSums
 from mmt_plugin.progress import progress

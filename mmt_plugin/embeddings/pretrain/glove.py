@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from mmt_plugin.embeddings.pretrain.compiling import compiled
+from mmt_plugin.compiling import compiled
 from mmt_plugin.embeddings.pretrain.cooccurrence import Pairs, count_cooccurrences
 from mmt_plugin.embeddings.pretrain.corpus import Corpus
 from mmt_plugin.embeddings.pretrain.settings import Settings

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from mmt_plugin.embeddings.pretrain.compiling import compiled
+from mmt_plugin.compiling import compiled
 
 Entries = NDArray[np.void]
 ENTRY = np.dtype([("key", np.uint64), ("value", np.int64)])  # the key 0 marks a free slot

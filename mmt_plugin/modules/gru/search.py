@@ -1,6 +1,5 @@
 """The decoder's state while translations are searched for, one word at a time."""
 
-import torch
 from torch import Tensor
 
 from mmt_plugin.modules.gru.decoder import ConditionalGru, Weights
@@ -13,8 +12,7 @@ class Search:
     def __init__(self, decoder: ConditionalGru, source: Source) -> None:
         self.decoder = decoder
         self.loop, self.state = decoder.start(source)
-        self.sentences = torch.arange(len(self.state), device=self.state.device)
-        self.owners = self.sentences  # each row's sentence, among those that the loop still holds
+        self.sentences = len(self.state)  # those that the loop still holds, each with as many rows
 
     def step(self, words: Tensor) -> tuple[Tensor, Weights]:
         """o_t, rows x E, and the attention weights, from the last words' embeddings, rows x E."""
@@ -22,12 +20,19 @@ class Search:
         return outputs, weights
 
     def reorder(self, rows: Tensor) -> None:
-        """Go on with these rows, which may repeat."""
-        self.state = self.state.index_select(0, rows)
-        owners = self.owners.index_select(0, rows)
-        kept, self.owners, beams = owners.unique_consecutive(return_inverse=True, return_counts=True)
-        if beams.min() != beams.max():
-            kept, self.owners = owners, torch.arange(len(owners), device=owners.device)
-        if not torch.equal(kept, self.sentences):
-            self.loop.keep(kept)
-            self.sentences = torch.arange(len(kept), device=kept.device)
+        """Go on with these rows: sentences x beam, with the sentences in their old order."""
+        self._move(rows, len(rows) < self.sentences)
+
+    def select(self, rows: Tensor) -> None:
+        """Go on with any rows, as fairseq's generator gives them. This has to read them from the device."""
+        kept, beams = self._owners(rows).unique_consecutive(return_counts=True)
+        rows = rows.view(len(kept), -1) if beams.min() == beams.max() else rows[:, None]
+        self._move(rows, self._owners(rows[:, 0]).tolist() != list(range(self.sentences)))
+
+    def _owners(self, rows: Tensor) -> Tensor:
+        return rows // (len(self.state) // self.sentences)
+
+    def _move(self, rows: Tensor, other_sentences: bool) -> None:
+        if other_sentences:
+            self.loop.keep(self._owners(rows[:, 0]))
+        self.state, self.sentences = self.state.index_select(0, rows.flatten()), len(rows)

@@ -6,19 +6,57 @@ one, so these functions take queries, keys and u that are already doubled.
 
 from typing import Any
 
+import numba
 import torch
 from torch import Tensor
 from torch.nn.functional import embedding_bag
 
+from mmt_plugin.modules.kernels.loops import ONE, Array, Loop, sigmoid
+
 aten = torch.ops.aten
 
-# Sentences are taken in blocks of about this many hidden values, which stay in a processor's cache.
-BLOCK = 1 << 18
+
+def _scores(queries: Tensor, keys: Tensor, u: Tensor, penalty: Tensor) -> tuple[Tensor, Tensor | None]:
+    """u . sigmoid(key + query) + penalty, B x K x S, and the sigmoids if they are worth keeping."""
+    if Loop.takes(keys):
+        scores = keys.new_empty(*queries.shape[:2], keys.shape[1])
+        _scores_loop(queries, keys, u, penalty, scores)
+        return scores, None
+    hidden = (keys[:, None] + queries[:, :, None]).sigmoid_()
+    return (hidden @ u).add_(penalty[:, None]), hidden
 
 
-def _blocks(keys: Tensor, rows: int, queries_each: int = 1) -> list[slice]:
-    size = max(1, BLOCK // (keys[0].numel() * queries_each)) if keys.is_cpu else rows
-    return [slice(start, min(start + size, rows)) for start in range(0, rows, size)]
+@Loop
+def _scores_loop(queries: Array, keys: Array, u: Array, penalty: Array, scores: Array) -> None:
+    for row in numba.prange(len(queries)):
+        for beam in range(queries.shape[1]):
+            for position in range(keys.shape[1]):
+                score = penalty[row, position]
+                for i in range(len(u) if score == 0 else 0):
+                    score += u[i] * sigmoid(keys[row, position, i] + queries[row, beam, i])
+                scores[row, beam, position] = score
+
+
+@Loop
+def _scores_backward_loop(
+    for_scores: Array,
+    queries: Array,
+    keys: Array,
+    u: Array,
+    for_queries: Array,
+    for_keys: Array,
+    for_u: Array,
+) -> None:
+    """Adds to the last three. `for_u` has a row for each query, so that no two threads share one."""
+    for row in numba.prange(len(queries)):
+        for position in range(keys.shape[1]):
+            gradient = for_scores[row, position]
+            for i in range(len(u) if gradient != 0 else 0):
+                hidden = sigmoid(keys[row, position, i] + queries[row, i])
+                slope = gradient * u[i] * hidden * (ONE - hidden)
+                for_u[row, i] += gradient * hidden
+                for_queries[row, i] += slope
+                for_keys[row, position, i] += slope
 
 
 def _weighted_sum(weights: Tensor, values: Tensor) -> Tensor:
@@ -40,11 +78,7 @@ def attend(
     queries: B x K x A; keys: B x S x A; values: B x S x C; u: A; penalty: B x S, -inf at padding.
     Returns the contexts, B x K x C, and the weights, B x K x S.
     """
-    scores = [
-        (keys[block, None] + queries[block, :, None]).sigmoid_() @ u
-        for block in _blocks(keys, len(queries), queries.shape[1])
-    ]
-    weights = torch.cat(scores).add_(penalty[:, None]).softmax(2)
+    weights = _scores(queries, keys, u, penalty)[0].softmax(2)
     return _weighted_sum(weights, values), weights
 
 
@@ -54,9 +88,9 @@ class _AttendAndPassOn(torch.autograd.Function):
         ctx: Any, queries: Tensor, keys: Tensor, values: Tensor, u: Tensor, penalty: Tensor
     ) -> tuple[Tensor, ...]:
         rows = len(queries)
-        hidden = [(keys[block] + queries[block, None]).sigmoid_() for block in _blocks(keys, rows)]
-        weights = torch.cat([part @ u for part in hidden]).add_(penalty[:rows]).softmax(1)
-        ctx.save_for_backward(keys, values, u, weights, *hidden)
+        scores, hidden = _scores(queries[:, None], keys[:rows], u, penalty[:rows])
+        weights = scores[:, 0].softmax(1)
+        ctx.save_for_backward(queries, keys, values, u, weights, hidden)
         ctx.set_materialize_grads(False)
         passed_values = values.detach()
         ctx.mark_non_differentiable(weights, *([] if ctx.needs_input_grad[2] else [passed_values]))
@@ -68,7 +102,7 @@ class _AttendAndPassOn(torch.autograd.Function):
     ) -> tuple[Tensor | None, ...]:
         if gradient is None:
             return None, for_keys, for_values, None, None
-        keys, values, u, weights, *hidden = ctx.saved_tensors
+        queries, keys, values, u, weights, hidden = ctx.saved_tensors
         rows = len(weights)
         if ctx.needs_input_grad[2]:
             for_values = torch.zeros_like(values) if for_values is None else for_values
@@ -76,14 +110,14 @@ class _AttendAndPassOn(torch.autograd.Function):
         for_weights = _weighted_sum(gradient[:, None], values[:rows].transpose(1, 2))[:, 0]
         for_scores = aten._softmax_backward_data.default(for_weights, weights, 1, weights.dtype)
 
-        for_keys = torch.zeros_like(keys) if for_keys is None else for_keys
-        for_queries, for_u = [], torch.zeros_like(u)
-        for block, part in zip(_blocks(keys, rows), hidden, strict=True):
-            for_u.addmv_(part.flatten(0, 1).t(), for_scores[block].flatten())
-            slopes = aten.sigmoid_backward.default(for_scores[block, :, None], part)
-            for_keys[block].addcmul_(slopes, u)
-            for_queries.append(slopes.sum(1))
-        return torch.cat(for_queries).mul_(u), for_keys, for_values, for_u, None
+        for_keys = keys.new_zeros(keys.shape) if for_keys is None else for_keys
+        if hidden is None:
+            for_queries, for_u = queries.new_zeros(2, *queries.shape)
+            _scores_backward_loop(for_scores, queries, keys, u, for_queries, for_keys, for_u)
+            return for_queries, for_keys, for_values, for_u.sum(0), None
+        slopes = aten.sigmoid_backward.default(for_scores[:, :, None], hidden[:, 0])
+        for_keys[:rows].addcmul_(slopes, u)
+        return slopes.sum(1).mul_(u), for_keys, for_values, for_scores.flatten() @ hidden.flatten(0, 2), None
 
 
 def attend_and_pass_on(

@@ -2,14 +2,19 @@
 
 from typing import Any
 
+import numba
+import numpy as np
 import torch
 from torch import Tensor
 
+from mmt_plugin.compiling import compiled
+from mmt_plugin.modules.kernels.loops import ONE, Array, Loop, exp, largest
 from mmt_plugin.modules.kernels.products import matmul, padded, product_dtype, weight_gradient
 
 # Logits that exist at once, and logits that are normalised at once, within a processor's cache.
 BLOCK = 1 << 23
 CACHE_BLOCK = 1 << 18
+PARTS = 16  # into which the compiled loop divides the rows, whatever the number of threads
 
 
 def _to_gradient(
@@ -20,6 +25,11 @@ def _to_gradient(
     Returns the sums of the log-sum-exps, of the targets' logits and of the divergences; and the gradient of
     the bias.
     """
+    if Loop.takes(logits) and not consistency:
+        added = logits.new_zeros(logits.shape[1]) if bias is None else bias
+        sums, parts = logits.new_zeros(len(logits), 3), logits.new_zeros(PARTS, len(added))
+        _to_gradient_loop(logits, added, target, smoothing - 1, sums, parts)
+        return sums.sum(0), None if bias is None else parts.sum(0)
     size = _even(CACHE_BLOCK // logits.shape[1]) if logits.is_cpu else len(logits)
     exact = torch.promote_types(logits.dtype, torch.float32)
     normalisers, picked, divergences = [], [], [logits.new_zeros(1, dtype=exact)]
@@ -40,6 +50,33 @@ def _to_gradient(
             for_bias += gradient.sum(0)
         part.copy_(gradient)  # nothing to do where it was made in place
     return torch.stack([torch.cat(rows).sum() for rows in (normalisers, picked, divergences)]), for_bias
+
+
+@Loop
+def _to_gradient_loop(
+    logits: Array, bias: Array, target: Array, right: float, sums: Array, for_bias: Array
+) -> None:
+    """`sums` has a row for each row of logits, and `for_bias` one for each part of them."""
+    for part in numba.prange(PARTS):
+        for row in range(part * len(logits) // PARTS, (part + 1) * len(logits) // PARTS):
+            sums[row, 0], sums[row, 1] = _of_a_row(logits[row], bias, target[row], right, for_bias[part])
+
+
+@compiled
+def _of_a_row(scores: Array, bias: Array, wanted: int, right: float, for_bias: Array) -> tuple[float, float]:
+    for word in range(len(scores)):
+        scores[word] += bias[word]
+    peak, picked, mass = largest(scores), scores[wanted], np.float32(0)
+    for word in range(len(scores)):
+        scores[word] = exp(scores[word] - peak)
+        mass += scores[word]
+    share = ONE / mass
+    for word in range(len(scores)):
+        scores[word] *= share
+        for_bias[word] += scores[word]
+    scores[wanted] += right
+    for_bias[wanted] += right
+    return peak + np.log(mass), picked
 
 
 def _add_divergence(p: Tensor, q: Tensor, apart: Tensor, weight: float) -> Tensor:

@@ -36,3 +36,9 @@ def onednn_multiplies_faster() -> bool:
     MKL runs at half of oneDNN's speed on an AMD processor with AVX-512. On any other it is the faster.
     """
     return mkl_is_slow() and torch.backends.cpu.get_cpu_capability() == "AVX512"
+
+
+@functools.cache
+def panels_multiply_faster() -> bool:
+    """Whether our `Panels` beat MKL on a matrix that is used many times, as on AMD's processors with AVX2."""
+    return mkl_is_slow() and torch.backends.cpu.get_cpu_capability() == "AVX2"

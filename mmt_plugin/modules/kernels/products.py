@@ -1,14 +1,17 @@
 """Matrix products, in the precision that was asked for and through the fastest library at hand."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any
 
 import torch
 from torch import Tensor
+from torch.nn import Parameter
 
 from mmt_plugin.modules.kernels import processor
+from mmt_plugin.modules.kernels.loops import Loop
+from mmt_plugin.modules.kernels.panels import COLUMNS, Panels
 
 # Below this many multiplications oneDNN's cost of a call outweighs its speed.
 SMALLEST_FOR_ONEDNN = 1 << 19
@@ -16,6 +19,7 @@ SMALLEST_FOR_ONEDNN = 1 << 19
 ROW_MULTIPLE = 32
 
 _reduced_dtype: ContextVar[torch.dtype | None] = ContextVar("reduced_dtype", default=None)
+_prepared: ContextVar[dict[Any, Any] | None] = ContextVar("prepared", default=None)
 
 
 @contextmanager
@@ -36,6 +40,17 @@ def autocast_as_products(device: torch.device) -> Iterator[None]:
             yield
     else:
         yield
+
+
+@contextmanager
+def constant_weights() -> Iterator[None]:
+    """Inside this block no parameter changes and no gradient is kept, so `linear` prepares each one once."""
+    token = _prepared.set({})
+    try:
+        with torch.no_grad():
+            yield
+    finally:
+        _prepared.reset(token)
 
 
 def product_dtype(weight: Tensor) -> torch.dtype:
@@ -68,6 +83,23 @@ def padded(values: Tensor, dtype: torch.dtype) -> Tensor:
     result = values.new_empty(rows + -rows % ROW_MULTIPLE, values.shape[1], dtype=dtype)
     result[:rows], result[rows:] = values, 0
     return result
+
+
+def multiplier(matrix: Tensor, bias: Tensor | None = None) -> Callable[[Tensor], Tensor]:
+    """`inputs @ matrix + bias` for many inputs in turn, without gradient, in the type of the matrix."""
+    exact, dtype = matrix.dtype, product_dtype(matrix)
+    matrix, bias = matrix.detach().to(dtype), None if bias is None else bias.detach()
+    if processor.panels_multiply_faster() and Loop.takes(matrix) and matrix.shape[1] >= COLUMNS:
+        panels = Panels(matrix, bias)
+        return lambda inputs: panels(inputs if inputs.dtype is dtype else inputs.to(dtype))
+    if matrix.is_cpu and not by_onednn(dtype):  # MKL is a quarter faster with this layout
+        matrix = matrix.contiguous()
+
+    def multiply(inputs: Tensor) -> Tensor:
+        outputs = matmul(padded(inputs.detach(), dtype), matrix)[: len(inputs)].to(exact)
+        return outputs if bias is None else outputs.add_(bias)
+
+    return multiply
 
 
 def weight_gradient(output_gradient: Tensor, inputs: Tensor) -> Tensor:
@@ -107,6 +139,10 @@ class _Linear(torch.autograd.Function):
 
 def linear(inputs: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """`inputs @ weight.T + bias`. inputs: ... x in. Returns ... x out, of the weight's type."""
+    if (prepared := _prepared.get()) is not None and inputs.dim() == 2 and type(weight) is Parameter:
+        if (key := (id(weight), id(bias))) not in prepared:
+            prepared[key] = multiplier(weight.t(), bias), weight, bias  # held, so that the ids stay theirs
+        return prepared[key][0](inputs)
     arguments = inputs.reshape(-1, inputs.shape[-1]), weight, bias
     outputs = _Linear.apply(*arguments) if torch.is_grad_enabled() else _outputs_and_factors(*arguments)[0]
     return outputs.view(*inputs.shape[:-1], len(weight))

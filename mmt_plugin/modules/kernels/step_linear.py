@@ -6,35 +6,29 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from mmt_plugin.modules.kernels.products import by_onednn, matmul, padded, product_dtype, weight_gradient
+from mmt_plugin.modules.kernels.products import multiplier, padded, product_dtype, weight_gradient
 
 
 class StepLinear:
     """`inputs @ weight.T + bias` for the steps of one batch.
 
-    The weight is rounded once, and its gradient is one large product after the loop, not a small one a step.
+    The weight is prepared once, and its gradient is one large product after the loop, not a small one a step.
     `sizes` gives the number of rows at each step; without it no gradient is kept.
     """
 
     def __init__(self, weight: Tensor, bias: Tensor | None, sizes: Sequence[int] | None) -> None:
-        self.weight = weight.detach().to(product_dtype(weight))
-        self.transposed = self.weight.t()
-        if weight.is_cpu and not by_onednn(self.weight.dtype):  # MKL is a quarter faster with this layout
-            self.transposed = self.transposed.contiguous()
-        self.bias = weight.new_zeros(len(weight)) if bias is None else bias.detach()
+        self.dtype, self.forward = product_dtype(weight), multiplier(weight.t(), bias)
         self.inputs: list[Tensor] = []
         self.carriers: Sequence[Tensor] | None = None
         if sizes is not None and torch.is_grad_enabled():
             self.carriers = _AfterTheLoop.apply(weight, bias, self.inputs, sizes)
+            self.backward = multiplier(weight)
 
     def __call__(self, inputs: Tensor) -> Tensor:
         """inputs: rows x in. Returns rows x out."""
         if self.carriers is None:
-            return self.apply(inputs.detach().to(self.weight.dtype))
+            return self.forward(inputs)
         return _Step.apply(inputs, self.carriers[len(self.inputs)], self)
-
-    def apply(self, rounded: Tensor) -> Tensor:
-        return matmul(rounded, self.transposed).to(self.bias.dtype).add_(self.bias)
 
 
 class _AfterTheLoop(torch.autograd.Function):
@@ -58,11 +52,11 @@ class _AfterTheLoop(torch.autograd.Function):
 class _Step(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, inputs: Tensor, carrier: Tensor, layer: StepLinear) -> Tensor:
-        ctx.weight = layer.weight
-        layer.inputs.append(inputs.detach().to(layer.weight.dtype))
-        return layer.apply(layer.inputs[-1])
+        ctx.multiply, ctx.dtype = layer.backward, layer.dtype
+        layer.inputs.append(inputs.detach().to(layer.dtype))
+        return layer.forward(layer.inputs[-1])
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
-        rounded = gradient.to(ctx.weight.dtype)
-        return matmul(rounded, ctx.weight) if ctx.needs_input_grad[0] else None, rounded, None
+        rounded = gradient.to(ctx.dtype)
+        return ctx.multiply(rounded) if ctx.needs_input_grad[0] else None, rounded, None

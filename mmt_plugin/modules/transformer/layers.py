@@ -6,7 +6,6 @@
 from collections.abc import Callable
 from typing import Any
 
-import torch
 from torch import Tensor
 
 from mmt_plugin.modules.kernels.dropout import dropout
@@ -40,11 +39,9 @@ def run_layers(stack: Any, rows: Tensor, to_self: Attend, to_source: Attend | No
     return rows if getattr(stack, "project_out_dim", None) is None else project(rows, stack.project_out_dim)
 
 
-def project(rows: Tensor, *maps: Any) -> Tensor:
-    """Several `torch.nn.Linear`s as one product, with their outputs side by side."""
-    if len(maps) == 1:
-        return linear(rows, maps[0].weight, maps[0].bias)
-    return linear(rows, torch.cat([each.weight for each in maps]), torch.cat([each.bias for each in maps]))
+def project(rows: Tensor, layer: Any) -> Tensor:
+    """What a `torch.nn.Linear` gives."""
+    return linear(rows, layer.weight, layer.bias)
 
 
 def dropout_rate(module: Any) -> float:

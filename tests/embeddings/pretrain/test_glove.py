@@ -4,7 +4,7 @@ import numba
 import numpy as np
 import pytest
 
-from mmt_plugin.embeddings.pretrain.compiling import compiled
+from mmt_plugin.compiling import compiled
 from mmt_plugin.embeddings.pretrain.cooccurrence import PAIR, count_cooccurrences
 from mmt_plugin.embeddings.pretrain.corpus import prepare_corpus
 from mmt_plugin.embeddings.pretrain.glove import GloveModel, train_glove

@@ -6,7 +6,7 @@ from typing import Any
 import numba
 
 
-def compiled(function: Callable[..., Any]) -> Callable[..., Any]:
+def compiled(function: Callable[..., Any], parallel: bool = False) -> Callable[..., Any]:
     """Compile `function` at its first call, free of the interpreter's lock and with vectorised sums.
 
     Numba keeps the machine code beside the module, or else in the user's cache folder. Where neither can be
@@ -14,6 +14,7 @@ def compiled(function: Callable[..., Any]) -> Callable[..., Any]:
     """
     options: dict[str, Any] = {
         "nogil": True,
+        "parallel": parallel,
         "error_model": "numpy",
         "fastmath": {"reassoc", "contract", "nsz"},
     }
