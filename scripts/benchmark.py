@@ -4,7 +4,7 @@
 from pathlib import Path
 
 import click
-from benchmarks import decoding, embeddings, features, glove, scaling, training
+from benchmarks import decoding, embeddings, extraction, features, glove, scaling, training
 
 
 @click.group(invoke_without_command=True, context_settings={"show_default": True})
@@ -29,6 +29,7 @@ for command in (
     decoding.decode,
     scaling.epoch,
     scaling.feature_memory,
+    extraction.extract,
     features.import_,
     embeddings.prepare,
     embeddings.debias,

@@ -46,12 +46,16 @@ def write_features(path: Path, lines: int, pictures: int, regions: tuple[int, in
                 dataset[row] = np.roll(base, row)
 
 
-def sentence_lengths(data: Path) -> list[np.ndarray]:
-    """The tokens in each source and each target line of the training split."""
+def dictionary_size(data: Path) -> int:
+    return 4 + max(len(path.read_bytes().splitlines()) for path in data.glob("dict.*.txt"))
+
+
+def sentence_lengths(data: Path, split: str = "train") -> list[np.ndarray]:
+    """The tokens in each source and each target line of a split."""
     from fairseq.data import data_utils
 
     source, target = data_utils.infer_language_pair(data)
-    prefixes = (str(data / f"train.{source}-{target}.{language}") for language in (source, target))
+    prefixes = (str(data / f"{split}.{source}-{target}.{language}") for language in (source, target))
     # A data set unmaps its sizes when it is freed, so it has to outlive the copying.
     datasets = [data_utils.load_indexed_dataset(prefix) for prefix in prefixes]
     return [np.array(dataset.sizes) for dataset in datasets]

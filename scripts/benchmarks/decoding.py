@@ -1,77 +1,159 @@
-"""Decoding speed through `fairseq-generate`."""
+"""Decoding speed through `fairseq-generate`, against fairseq's stock models and CTranslate2."""
 
+import importlib.util
 import re
 import statistics
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import click
 
 from mmt_plugin.cli.output import print_table
 
-from .corpus import workspace
-from .families import GRUS
-from .measure import measure, processor, program, spread
+from .corpus import dictionary_size, sentence_lengths, workspace, write_features
+from .families import FAMILY_OF, GRUS, TRANSFORMERS
+from .measure import device, measure, multiplication_rate, program, spread
 from .training import DATA_HELP, PLUGIN, fairseq_train
 
-# The time for a search depends on the length of its translations, so both models have to be trained.
-TRAINING = ["--max-epoch", 1, "--lr", 0.002]
+BATCH, LONGEST = 128, 50  # sentences and tokens, on every side
+SEARCH = ["--batch-size", BATCH, "--max-len-b", LONGEST, "--required-batch-size-multiple", 1]
 Checkpoint = click.Path(exists=True, dir_okay=False, path_type=Path)
 
 
 @dataclass(frozen=True)
 class Decoding:
-    sentences: float  # a second, by fairseq's own timer around the search
-    seconds: float  # of the whole command, start-up included
-    translations: dict[str, str]
+    sentences: float  # a second, by a timer around the search
+    seconds: float | None  # of the whole command, start-up included
+    translations: list[list[str]]
 
 
-def _decode(data: Path, checkpoint: Path, *flags: object) -> Decoding:
-    same_batches = ["--batch-size", 128, "--required-batch-size-multiple", 1, "--num-workers", 0]
-    run = measure([program("fairseq-generate"), data, *PLUGIN, "--path", checkpoint, *same_batches, *flags])
+# By name, a function from a beam size to a run. The first is the baseline.
+Contenders = dict[str, Callable[[int], Decoding]]
+
+
+def _decode(data: Path, checkpoint: Path, flags: list[object], beam: int) -> Decoding:
+    run = measure([program("fairseq-generate"), data, "--path", checkpoint, *SEARCH, "--beam", beam, *flags])
     speed = float(re.findall(r"\(([\d.]+) sentences/s", run.output)[0])
-    return Decoding(speed, run.seconds, dict(re.findall(r"^H-(\d+)\t.*\t(.*)$", run.output, re.MULTILINE)))
+    lines = sorted(
+        re.findall(r"^H-(\d+)\t.*\t(.*)$", run.output, re.MULTILINE), key=lambda line: int(line[0])
+    )
+    return Decoding(speed, run.seconds, [text.split() for _, text in lines])
 
 
-def _trained(data: Path, folder: Path, *flags: object) -> Path:
-    click.echo(f"Training {folder.name} for one epoch", err=True)
-    fairseq_train(data, *flags, *TRAINING, "--save-dir", folder)
+def _trained(data: Path, folder: Path, updates: int, *flags: object) -> Path:
+    click.echo(f"Making a checkpoint of {folder.name}", err=True)
+    fairseq_train(data, *flags, "--max-update", updates, "--save-dir", folder)
     return folder / "checkpoint_last.pt"
+
+
+def _twin(data: Path, folder: Path, original: Path, *flags: object) -> Path:
+    """Another Transformer with the original's weights. Its gate is shut, so it writes the same words."""
+    import torch
+
+    from mmt_plugin.checkpoint.reading import Checkpoint
+
+    path = _trained(data, folder, 1, *flags, "--max-tokens", 512)
+    state = torch.load(path, "cpu", weights_only=False)
+    state["model"].update(Checkpoint.read(original).weights)
+    state["model"].get("encoder.fusion.gate.bias", torch.empty(0)).fill_(-30)
+    torch.save(state, path)
+    return path
+
+
+def _transformers(data: Path, scratch: Path, ours: Path) -> Contenders:
+    for split in ("train", "test"):
+        lines = len(sentence_lengths(data, split)[0])
+        write_features(scratch / f"{split}.h5", lines, min(lines, 1000), TRANSFORMERS.regions)
+    flags = [*PLUGIN, "--image-features", scratch / "{split}.h5"]
+    pieces = [*flags, "--post-process", "none"]
+    stock = _twin(data, scratch / "transformer", ours, *TRANSFORMERS.baseline(data))
+    contenders: Contenders = {"transformer": partial(_decode, data, stock, [])}
+    for arch in TRANSFORMERS.architectures:
+        twin = (
+            ours if arch == "nmt_transformer" else _twin(data, scratch / arch, ours, *flags, "--arch", arch)
+        )
+        contenders[arch] = partial(_decode, data, twin, pieces)
+    if importlib.util.find_spec("ctranslate2"):
+        from .peer import Peer
+
+        peer = Peer(data, stock, scratch / "ctranslate2")
+        contenders["CTranslate2"] = lambda beam: Decoding(*peer.translate(beam, BATCH, LONGEST))
+    return contenders
+
+
+def _rows(contenders: Contenders, beam: int, repeats: int, data: Path) -> list[list[str]]:
+    rounds = [[decode(beam) for decode in contenders.values()] for _ in range(repeats)]
+    baseline, rows = [runs[0] for runs in rounds], []
+    source, rate = sentence_lengths(data, "test")[0].mean(), multiplication_rate("fp32")
+    for name, runs in zip(contenders, zip(*rounds, strict=True), strict=True):
+        pairs, lines = list(zip(runs, baseline, strict=True)), runs[0].translations
+        speed, target = statistics.median(run.sentences for run in runs), statistics.mean(map(len, lines))
+        whole = [stock.seconds / run.seconds for run, stock in pairs if run.seconds and stock.seconds]
+        share = ""
+        if name in FAMILY_OF and rate:  # at the least: each of the beam's rows, until the best one ends
+            products = FAMILY_OF[name].operations(name, source, 1 + beam * target, dictionary_size(data))
+            share = f"{2 * products * speed / rate:.0%}"
+        equal = sum(ours == theirs for ours, theirs in zip(lines, baseline[0].translations, strict=True))
+        ratio = spread([run.sentences / stock.sentences for run, stock in pairs])
+        with_start = f"{statistics.median(whole):.2f}" if whole else ""
+        rows.append([name, f"{beam}", f"{speed:.0f}", ratio, with_start, f"{target:.1f}", f"{equal}", share])
+    return rows
 
 
 @click.command()
 @click.option("--data", type=click.Path(exists=True, path_type=Path), help=DATA_HELP)
-@click.option("--checkpoint", type=Checkpoint, help="A trained nmt_gru.  [default: trained for one epoch]")
-@click.option("--baseline", type=Checkpoint, help="A trained stock lstm.  [default: trained for one epoch]")
+@click.option("--nmt-transformer", type=Checkpoint, help="A trained model of the default size.")
+@click.option("--nmt-gru", type=Checkpoint, help="Likewise.")
+@click.option("--lstm", type=Checkpoint, help="A trained stock lstm, the baseline of nmt_gru.")
+@click.option("--updates", default=450, type=click.IntRange(1), help="For a model that has to be trained.")
+@click.option("--beam", "beams", multiple=True, default=[1, 5], type=click.IntRange(1))
 @click.option("--repeats", default=3, type=click.IntRange(1), help="Rounds of all runs.")
-def decode(data: Path | None, checkpoint: Path | None, baseline: Path | None, repeats: int) -> None:
-    """The test split: beam 1 against the stock generator, and beam 5 against stock `lstm`."""
+def decode(
+    data: Path | None,
+    nmt_transformer: Path | None,
+    nmt_gru: Path | None,
+    lstm: Path | None,
+    updates: int,
+    beams: tuple[int, ...],
+    repeats: int,
+) -> None:
+    """The test split, with the families whose checkpoints are given, or else with both.
+
+    A search takes as long as its translations are, so a model without a checkpoint is trained briefly.
+    """
+    both = not (nmt_transformer or nmt_gru or lstm)
     with workspace(data) as (scratch, data):
-        ours = checkpoint or _trained(data, scratch / "nmt_gru", *PLUGIN, "--arch", "nmt_gru")
-        stock = baseline or _trained(data, scratch / "lstm", *GRUS.baseline(data))
-        comparisons = {
-            ("beam 1", "the stock generator"): (
-                [ours, "--beam", 1],
-                [ours, "--beam", 1, "--stock-generator"],
-            ),
-            ("beam 5", "stock lstm"): ([ours, "--beam", 5], [stock, "--beam", 5]),
-        }
-        rows = []
-        for names, commands in comparisons.items():
-            rounds = [[_decode(data, *command) for command in commands] for _ in range(repeats)]  # type: ignore[arg-type]
-            speeds = (statistics.median(run.sentences for run in runs) for runs in zip(*rounds, strict=True))
-            first, second = (run.translations for run in rounds[0])
-            words = (sum(len(line.split()) for line in lines.values()) for lines in (first, second))
-            rows.append(
-                [
-                    *names,
-                    " and ".join(f"{speed:.0f}" for speed in speeds),
-                    spread([a.sentences / b.sentences for a, b in rounds]),
-                    spread([b.seconds / a.seconds for a, b in rounds]),
-                    " and ".join(map(str, words)),
-                    f"{sum(first[line] == second[line] for line in first)} of {len(first)}",
-                ]
+
+        def trained(arch: str, *flags: object) -> Path:
+            return _trained(data, scratch / arch, updates, *flags, "--arch", arch, "--lr", 0.002)
+
+        families = []
+        if both or nmt_transformer:
+            ours = nmt_transformer or trained("nmt_transformer", *PLUGIN, "--warmup-updates", 100)
+            families.append(_transformers(data, scratch, ours))
+        if both or nmt_gru or lstm:
+            ours, stock = (
+                nmt_gru or trained("nmt_gru", *PLUGIN),
+                lstm or trained("lstm", *GRUS.baseline(data)),
             )
-    click.echo(processor())
-    header = ["nmt_gru at", "against", "sentences/s", "ratio", "with start-up", "words", "equal lines"]
-    print_table(header, rows, 2)
+            families.append(
+                {
+                    "lstm": partial(_decode, data, stock, []),
+                    "nmt_gru": partial(_decode, data, ours, [*PLUGIN]),
+                }
+            )
+        rows = [row for family in families for beam in beams for row in _rows(family, beam, repeats, data)]
+    click.echo(device())
+    header = [
+        "model",
+        "beam",
+        "sentences/s",
+        "ratio",
+        "with start-up",
+        "tokens",
+        "equal lines",
+        "of the rate",
+    ]
+    print_table(header, rows, 1)

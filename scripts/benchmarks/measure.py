@@ -1,6 +1,7 @@
 """Time and memory of a command, and ratios between alternating runs."""
 
 import contextlib
+import functools
 import platform
 import statistics
 import subprocess
@@ -58,3 +59,32 @@ def processor() -> str:
         facts = {key.strip(): value.strip() for key, _, value in pairs}
         return f"{facts['model name']} (family {facts['cpu family']}, model {facts['model']})"
     return platform.processor()
+
+
+def device() -> str:
+    """What the commands run on."""
+    import torch
+
+    if torch.cuda.is_available():
+        return torch.cuda.get_device_name()
+    return f"{processor()}, {torch.get_num_threads()} threads"
+
+
+@functools.cache
+def multiplication_rate(precision: str) -> float:
+    """The most operations a second that the CPU reaches in one large product; 0 where there is a GPU."""
+    import torch
+
+    from mmt_plugin.modules.kernels.products import matmul
+
+    if torch.cuda.is_available():
+        return 0
+    matrix = torch.randn(2048, 2048).to(torch.bfloat16 if precision == "bf16" else torch.float32)
+    seconds = []
+    for multiply in (matmul, torch.mm) * 5:
+        start = time.perf_counter()
+        multiply(matrix, matrix)
+        seconds.append(time.perf_counter() - start)
+    rate = 2 * len(matrix) ** 3 / min(seconds)
+    click.echo(f"matrix multiplication in {precision}: {rate / 1e9:.0f} GFLOP/s")
+    return rate

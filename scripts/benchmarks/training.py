@@ -3,7 +3,6 @@
 import json
 import re
 import statistics
-import time
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,9 +11,9 @@ import click
 import mmt_plugin
 from mmt_plugin.cli.output import print_table
 
-from .corpus import sentence_lengths, workspace, write_features
+from .corpus import dictionary_size, sentence_lengths, workspace, write_features
 from .families import FAMILY_OF, Family
-from .measure import Measurement, measure, processor, program, spread
+from .measure import Measurement, device, measure, multiplication_rate, program, spread
 
 DATA_HELP = "Binarised Multi30k.  [default: generated data of its shape]"
 PLUGIN = ["--user-dir", mmt_plugin.__path__[0]]
@@ -24,7 +23,6 @@ LOG_EVERY = 5
 @dataclass(frozen=True)
 class Speed:
     tokens: float  # target tokens a second
-    batches: list[float]  # their sizes in tokens, which show that two runs had the same ones
     peak_mb: float
 
 
@@ -44,24 +42,8 @@ def _speed(data: Path, flags: list[object], warm_up: int, updates: int) -> Speed
         data, *flags, "--no-save", "--log-interval", LOG_EVERY, "--max-update", warm_up + updates
     )
     timed = [line for line in logged(run, "train_inner") if int(line["num_updates"]) > warm_up]
-    batches = [float(line["wpb"]) for line in timed]
     seconds = sum(float(line["wpb"]) / float(line["wps"]) for line in timed)
-    return Speed(sum(batches) / seconds, batches, run.peak_mb)
-
-
-def multiplication_rate(precision: str) -> float:
-    """The most operations a second that this machine reaches in a product of two large matrices."""
-    import torch
-
-    from mmt_plugin.modules.kernels.products import matmul
-
-    matrix = torch.randn(2048, 2048).to(torch.bfloat16 if precision == "bf16" else torch.float32)
-    seconds = []
-    for multiply in (matmul, torch.mm) * 5:
-        start = time.perf_counter()
-        multiply(matrix, matrix)
-        seconds.append(time.perf_counter() - start)
-    return 2 * len(matrix) ** 3 / min(seconds)
+    return Speed(sum(float(line["wpb"]) for line in timed) / seconds, run.peak_mb)
 
 
 @click.command()
@@ -75,7 +57,7 @@ def multiplication_rate(precision: str) -> float:
 def train(
     data: Path | None, architectures: tuple[str, ...], repeats: int, warm_up: int, updates: int
 ) -> None:
-    """Each architecture against its stock model, in turn and on the same batches. Features are generated."""
+    """Each architecture against its stock model, in turn, with default batches. Features are generated."""
     import torch
 
     from mmt_plugin.modules.kernels.processor import cpu_has_bfloat16
@@ -84,17 +66,13 @@ def train(
     precisions = {name: ["--cpu-precision", name] for name in ("fp32", "bf16")[: 1 + cpu_has_bfloat16()]}
     if on_gpu:
         precisions = {"fp32": [], "fp16": ["--fp16"]}
-    click.echo(
-        torch.cuda.get_device_name() if on_gpu else f"{processor()}, {torch.get_num_threads()} threads"
-    )
-    rates = {} if on_gpu else {precision: multiplication_rate(precision) for precision in precisions}
-    for precision, rate in rates.items():
-        click.echo(f"matrix multiplication in {precision}: {rate / 1e9:.0f} GFLOP/s")
+    click.echo(device())
+    rates = {precision: multiplication_rate(precision) for precision in precisions}
 
     rows = []
     with workspace(data) as (scratch, data):
         sources, targets = sentence_lengths(data)
-        words = 4 + max(len(path.read_bytes().splitlines()) for path in data.glob("dict.*.txt"))
+        words = dictionary_size(data)
         for family in dict.fromkeys(FAMILY_OF[arch] for arch in architectures):
             write_features(scratch / "features.h5", len(sources), 2000, family.regions)
             chosen = [arch for arch in architectures if arch in family.architectures]
@@ -107,12 +85,10 @@ def train(
 
             baseline = speeds[family.stock, "fp32"]
             for (arch, precision), runs in speeds.items():
-                if runs[0].batches != baseline[0].batches:
-                    raise click.ClickException(f"{arch} and the baseline did not get the same batches.")
                 sentences = statistics.median(run.tokens for run in runs) / targets.mean()
                 # A multiplication comes with an addition, and the backward pass takes twice the forward's.
                 operations = 6 * sentences * family.operations(arch, sources.mean(), targets.mean(), words)
-                share = f"{operations / rates[precision]:.0%}" if rates and arch in chosen else ""
+                share = f"{operations / rates[precision]:.0%}" if not on_gpu and arch in chosen else ""
                 ratio = spread([run.tokens / stock.tokens for run, stock in zip(runs, baseline, strict=True)])
                 peak = max(run.peak_mb for run in runs)
                 rows.append([arch, precision, f"{sentences:.0f}", ratio, f"{peak:.0f}", share])
@@ -125,7 +101,7 @@ def _contenders(
     family: Family, architectures: list[str], precisions: dict[str, list[str]], data: Path, scratch: Path
 ) -> dict[tuple[str, str], list[object]]:
     """Each run's flags, by its architecture and precision."""
-    ours = [*PLUGIN, "--stock-batches", "--image-features", scratch / "features.h5"]
+    ours = [*PLUGIN, "--image-features", scratch / "features.h5"]
     stock: dict[tuple[str, str], list[object]] = {(family.stock, "fp32"): [*family.baseline(data)]}
     return stock | {
         (arch, precision): ["--arch", arch, *ours, *flags]
