@@ -20,7 +20,8 @@ cd "$corpus" # fairseq splits these paths at commas, so it is given none but the
 if [[ -n $bpe ]]; then
   named=()
   for split in "${tests[@]}"; do named+=(--test "$split=$split"); done
-  mmt prepare -s "$src" -t "$tgt" --train train --valid valid "${named[@]}" --pretokenized --bpe 10000 --output "$staging" "$@"
+  mmt prepare -s "$src" -t "$tgt" --train train --valid valid "${named[@]}" --pretokenized --bpe 10000 --output "$staging" "$@" |
+    sed '/^Next:/,$d' # its next command would name the staging folder
 else
   fairseq-preprocess --source-lang "$src" --target-lang "$tgt" --destdir "$staging" \
     --trainpref train --validpref valid --testpref "$(IFS=, && echo "${tests[*]}")" \
