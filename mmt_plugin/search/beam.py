@@ -36,6 +36,10 @@ class BeamGenerator:
     def __init__(self, stock: LimitedGenerator) -> None:
         self.stock = stock
         self.eos, self.symbols_to_strip_from_output = stock.eos, stock.symbols_to_strip_from_output
+        if all(weights.is_cpu for weights in stock.model.parameters()):
+            # Numba takes half a second to start, which belongs to loading and not to the first sentences.
+            zeros = torch.zeros(1, 2, dtype=torch.float32)
+            best_words(zeros[:, None], zeros[:, :1], zeros, torch.tensor([0]), 1)
 
     @staticmethod
     def can_replace(stock: Any) -> bool:

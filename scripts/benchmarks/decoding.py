@@ -34,7 +34,9 @@ Contenders = dict[str, Callable[[int], Decoding]]
 
 
 def _decode(data: Path, checkpoint: Path, flags: list[object], beam: int) -> Decoding:
-    run = measure([program("fairseq-generate"), data, "--path", checkpoint, *SEARCH, "--beam", beam, *flags])
+    # Stock checkpoints too need the plugin, which lets torch read them. It leaves their search alone.
+    command = [program("fairseq-generate"), data, *PLUGIN, "--path", checkpoint]
+    run = measure([*command, *SEARCH, "--beam", beam, *flags])
     speed = float(re.findall(r"\(([\d.]+) sentences/s", run.output)[0])
     lines = sorted(
         re.findall(r"^H-(\d+)\t.*\t(.*)$", run.output, re.MULTILINE), key=lambda line: int(line[0])
@@ -66,8 +68,9 @@ def _transformers(data: Path, scratch: Path, ours: Path) -> Contenders:
     for split in ("train", "test"):
         lines = len(sentence_lengths(data, split)[0])
         write_features(scratch / f"{split}.h5", lines, min(lines, 1000), TRANSFORMERS.regions)
-    flags = [*PLUGIN, "--image-features", scratch / "{split}.h5"]
-    pieces = [*flags, "--post-process", "none"]
+    features: list[object] = ["--image-features", scratch / "{split}.h5"]
+    flags = [*PLUGIN, *features]
+    pieces = [*features, "--post-process", "none"]
     stock = _twin(data, scratch / "transformer", ours, *TRANSFORMERS.baseline(data))
     contenders: Contenders = {"transformer": partial(_decode, data, stock, [])}
     for arch in TRANSFORMERS.architectures:
@@ -141,7 +144,7 @@ def decode(
             families.append(
                 {
                     "lstm": partial(_decode, data, stock, []),
-                    "nmt_gru": partial(_decode, data, ours, [*PLUGIN]),
+                    "nmt_gru": partial(_decode, data, ours, []),
                 }
             )
         rows = [row for family in families for beam in beams for row in _rows(family, beam, repeats, data)]
