@@ -19,7 +19,7 @@ from .training import DATA_HELP, PLUGIN, fairseq_train
 
 BATCH, LONGEST = 128, 50  # sentences and tokens, on every side
 SEARCH = ["--batch-size", BATCH, "--max-len-b", LONGEST, "--required-batch-size-multiple", 1]
-Checkpoint = click.Path(exists=True, dir_okay=False, path_type=Path)
+CheckpointFile = click.Path(exists=True, dir_okay=False, path_type=Path)
 
 
 @dataclass(frozen=True)
@@ -107,46 +107,43 @@ def _rows(contenders: Contenders, beam: int, repeats: int, data: Path) -> list[l
 
 @click.command()
 @click.option("--data", type=click.Path(exists=True, path_type=Path), help=DATA_HELP)
-@click.option("--nmt-transformer", type=Checkpoint, help="A trained model of the default size.")
-@click.option("--nmt-gru", type=Checkpoint, help="Likewise.")
-@click.option("--lstm", type=Checkpoint, help="A trained stock lstm, the baseline of nmt_gru.")
+@click.option(
+    "--checkpoint", type=CheckpointFile, help="A trained nmt_transformer or nmt_gru of default size."
+)
+@click.option("--baseline", type=CheckpointFile, help="A trained stock lstm, to compare nmt_gru with.")
 @click.option("--updates", default=450, type=click.IntRange(1), help="For a model that has to be trained.")
 @click.option("--beam", "beams", multiple=True, default=[1, 5], type=click.IntRange(1))
 @click.option("--repeats", default=3, type=click.IntRange(1), help="Rounds of all runs.")
 def decode(
     data: Path | None,
-    nmt_transformer: Path | None,
-    nmt_gru: Path | None,
-    lstm: Path | None,
+    checkpoint: Path | None,
+    baseline: Path | None,
     updates: int,
     beams: tuple[int, ...],
     repeats: int,
 ) -> None:
-    """The test split, with the families whose checkpoints are given, or else with both.
+    """The test split, with the checkpoint's family of models, or else with both.
 
     A search takes as long as its translations are, so a model without a checkpoint is trained briefly.
     """
-    both = not (nmt_transformer or nmt_gru or lstm)
+    from mmt_plugin.checkpoint.reading import Checkpoint
+
+    given = Checkpoint.read(checkpoint).architecture if checkpoint else None
+    if given not in (None, "nmt_transformer", "nmt_gru"):
+        raise click.UsageError(f"--checkpoint is a {given}. Give an nmt_transformer or an nmt_gru.")
     with workspace(data) as (scratch, data):
 
         def trained(arch: str, *flags: object) -> Path:
             return _trained(data, scratch / arch, updates, *flags, "--arch", arch, "--lr", 0.002)
 
-        families = []
-        if both or nmt_transformer:
-            ours = nmt_transformer or trained("nmt_transformer", *PLUGIN, "--warmup-updates", 100)
+        families: list[Contenders] = []
+        if given != "nmt_gru":
+            ours = checkpoint or trained("nmt_transformer", *PLUGIN, "--warmup-updates", 100)
             families.append(_transformers(data, scratch, ours))
-        if both or nmt_gru or lstm:
-            ours, stock = (
-                nmt_gru or trained("nmt_gru", *PLUGIN),
-                lstm or trained("lstm", *GRUS.baseline(data)),
-            )
-            families.append(
-                {
-                    "lstm": partial(_decode, data, stock, []),
-                    "nmt_gru": partial(_decode, data, ours, []),
-                }
-            )
+        if given != "nmt_transformer":
+            paths = {"lstm": baseline or trained("lstm", *GRUS.baseline(data))}
+            paths["nmt_gru"] = checkpoint or trained("nmt_gru", *PLUGIN)
+            families.append({name: partial(_decode, data, path, []) for name, path in paths.items()})
         rows = [row for family in families for beam in beams for row in _rows(family, beam, repeats, data)]
     click.echo(device())
     header = [

@@ -8,11 +8,12 @@ import pytest
 import torch
 from torch.testing import assert_close
 
-from mmt_plugin.modules.kernels import additive_attention, cached_attention, loops
+from mmt_plugin.modules.kernels import additive_attention, loops
 from mmt_plugin.modules.kernels.activations import gru_gates
 from mmt_plugin.modules.kernels.best_words import best_words
 from mmt_plugin.modules.kernels.output_loss import output_loss
 from mmt_plugin.modules.kernels.panels import Panels
+from tests.models.small import TARGET_WORDS, batch_of, small_model, some_lines
 
 
 @pytest.fixture(autouse=True, params=[1, 3], ids=["1 thread", "3 threads"])
@@ -90,12 +91,35 @@ def test_output_loss(rows):
     assert_as_in_float64(lambda *leaves: output_loss(*leaves, None, target)[0], *inputs[:2])
 
 
-def test_cached_attention():
-    queries, memory = 9 * torch.randn(3, 4, 2, 37), torch.randn(11, 2, 2, 37)
-    places = torch.tensor([[4, 9, 0, 2, 2], [7, -1, -1, -1, -1], [10, 3, 1, -1, -1]])
-    found = cached_attention.attend(queries, memory, places)
-    assert_close(found, cached_attention.plain_attend(queries, memory, places), atol=2e-5, rtol=0)
-    assert_close(found[1], memory[7, 1].expand(4, -1, -1))
+@pytest.mark.parametrize(
+    ("flags", "compiled"),
+    [
+        ({}, True),
+        ({"decoder_normalize_before": True}, False),
+        ({"activation_fn": "gelu"}, False),
+        ({"decoder_output_dim": 17}, False),
+    ],
+)
+@torch.no_grad()
+def test_decoder_layers(flags, compiled):
+    """Enough rows for several blocks, and enough steps for the caches to grow."""
+    tokens = batch_of(some_lines(range(41), [(1 + line % 7, 2) for line in range(41)]))["net_input"][
+        "src_tokens"
+    ]
+    sizes = {"decoder_embed_dim": 34, "decoder_ffn_embed_dim": 21, **flags}
+    models = (
+        small_model("nmt_transformer", dtype, **sizes).eval() for dtype in (torch.float32, torch.float64)
+    )
+    searches, sentences, beam = [model.start_search({"src_tokens": tokens}) for model in models], 41, 1
+    assert [search._compiled is not None for search in searches] == [compiled, False]
+    for step in range(12):
+        words = torch.randint(2, TARGET_WORDS, (sentences * beam,))
+        assert_close(*(search.step(words) for search in searches), check_dtype=False, atol=2e-5, rtol=1e-5)
+        kept = torch.randperm(sentences)[: 1 if step > 9 else sentences - step % 2].sort().values
+        rows = kept[:, None] * beam + torch.randint(beam, (len(kept), 7))
+        for search in searches:
+            search.reorder(rows)
+        sentences, beam = rows.shape
 
 
 @pytest.mark.parametrize("words", [11, 256, 1003])

@@ -54,6 +54,8 @@ def assert_as_stock(models, **settings):
 
 def chatty(arch, **settings):
     """An untrained model whose hypotheses end at many different steps."""
+    if arch.endswith("_transformer"):  # wide enough for the compiled layers
+        settings |= {"decoder_embed_dim": 18, "decoder_ffn_embed_dim": 17}
     model = small_model(arch, torch.float32, **settings).eval().requires_grad_(False)
     if arch.endswith("_gru"):
         model.decoder.output_bias[EOS] += 1.5

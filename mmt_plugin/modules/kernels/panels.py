@@ -13,6 +13,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 from torch import Tensor
 
+from mmt_plugin.compiling import compiled
 from mmt_plugin.modules.kernels.loops import Array, Loop
 
 ROWS, COLUMNS = 6, 16  # a tile of the result, which fills 12 of the 16 vector registers
@@ -25,18 +26,18 @@ class Panels:
     def __init__(self, matrix: Tensor, bias: Tensor | None) -> None:
         self._width = matrix.shape[1]
         # torch's memory starts at a cache line, and NumPy's need not.
-        self._panels = matrix.new_empty(-(-self._width // COLUMNS), len(matrix) + 1, COLUMNS).numpy()
+        self.panels = matrix.new_empty(-(-self._width // COLUMNS), len(matrix) + 1, COLUMNS).numpy()
         by_columns = not matrix.is_contiguous()
         first_row = matrix.new_zeros(self._width) if bias is None else bias
-        _lay_out(matrix.t() if by_columns else matrix, by_columns, first_row, self._panels)
+        _lay_out(matrix.t() if by_columns else matrix, by_columns, first_row, self.panels)
 
     def __call__(self, inputs: Tensor) -> Tensor:
         """inputs: rows x in, float32."""
         rows, size = inputs.shape
-        if size + 1 != self._panels.shape[1]:
-            raise ValueError(f"rows of {size} values can't be multiplied by {self._panels.shape[1] - 1} rows")
+        if size + 1 != self.panels.shape[1]:
+            raise ValueError(f"rows of {size} values can't be multiplied by {self.panels.shape[1] - 1} rows")
         results = inputs.new_empty(rows, self._width)
-        _multiply(inputs, self._panels, results, torch.get_num_threads())
+        _multiply(inputs, self.panels, results, torch.get_num_threads())
         return results
 
 
@@ -56,11 +57,18 @@ def _lay_out(matrix: Array, by_columns: bool, bias: Array, panels: Array) -> Non
 @Loop
 def _multiply(inputs: Array, panels: Array, results: Array, threads: int) -> None:
     for thread in numba.prange(threads):
-        for block in range(0, len(inputs), BLOCK):
-            for panel in range(thread * len(panels) // threads, (thread + 1) * len(panels) // threads):
-                column = min(panel * COLUMNS, results.shape[1] - COLUMNS)
-                for row in range(block, min(block + BLOCK, len(inputs)), ROWS):
-                    _tile(inputs, panels[panel], results, row, column)  # type: ignore[call-arg]
+        first, last = thread * len(panels) // threads, (thread + 1) * len(panels) // threads
+        multiply_into(results, inputs, panels[first:last], first)
+
+
+@compiled
+def multiply_into(results: Array, inputs: Array, panels: Array, first: int = 0) -> None:
+    """The product on one thread. first: the number of the first panel, if they are only some."""
+    for block in range(0, len(inputs), BLOCK):
+        for number in range(len(panels)):
+            panel, column = panels[number], min((first + number) * COLUMNS, results.shape[1] - COLUMNS)
+            for row in range(block, min(block + BLOCK, len(inputs)), ROWS):
+                _tile(inputs, panel, results, row, column)  # type: ignore[call-arg]
 
 
 @intrinsic
