@@ -51,7 +51,15 @@ def prepare(columns: str | None, **given: Any) -> None:
 
 def _print_summary(summary: "Summary") -> None:
     print_table(
-        ("split", "lines", "tokens a line", "longest", "unseen tokens", "no picture", "also in training"),
+        (
+            "split",
+            "lines",
+            "tokens (source / target)",
+            "longest",
+            "unseen tokens",
+            "no picture",
+            "also in training",
+        ),
         [
             (
                 split.name,

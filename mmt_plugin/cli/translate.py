@@ -24,7 +24,7 @@ MAX_PLOTS = 1000
     "source",
     metavar="FILE",
     callback=options.existing_file,
-    help="Lines of text<TAB>picture; - is standard input.",
+    help="Lines of text<TAB>picture, or a TSV or CSV table with a header; - is standard input.",
 )
 @click.option(
     "--images",
@@ -55,7 +55,7 @@ def translate(
     output: str | None,
     plot: str | None,
     replace_unknown: bool,
-    beam: int,
+    beam: int | None,
     max_length: int | None,
     nbest: int | None,
     as_json: bool,
@@ -89,14 +89,19 @@ def translate(
         PictureFolder(images)
     from mmt_plugin.inference.input_lines import read_input
     from mmt_plugin.inference.translator import Translator
+    from mmt_plugin.prepare.input.columns import Columns
+    from mmt_plugin.prepare.input.table import has_header, read_table
 
     translator = Translator(checkpoint, **settings)
     texts, pictures = [text or ""], [Path(image) if image else None]
     if source is not None:
         protect("/dev/stdin" if source == "-" else None)
+        columns = Columns(*translator.languages)
+        table = read_table(Path(source), columns) if has_header(Path(source), columns) else None
         texts, pictures = read_input(
             source,
             images,
+            table,
             needs_pictures=translator.reads_pictures and not image_features,
             allow_missing_images=translator.allow_missing_images,
         )

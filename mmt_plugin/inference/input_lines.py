@@ -22,6 +22,7 @@ _SEPARATORS = re.compile(r'[\s,;|"]+')
 def read_input(
     path: PathLike,
     images: PathLike | None = None,
+    table: tuple[list[int], dict[str, list[str]]] | None = None,
     *,
     needs_pictures: bool = True,
     allow_missing_images: bool = False,
@@ -29,15 +30,25 @@ def read_input(
     """Each line's sentence and picture. Every picture is tried first, so that none stops a long run.
 
     path: `-` is standard input. images: the pictures' folder; by default the current one and the file's own.
+    table: the rows' line numbers and the columns, if the file was read as a table.
     needs_pictures: if false, names are split off but no picture is looked for.
     """
     name = "standard input" if path == "-" else path
-    lines = list(decode_lines(sys.stdin.buffer, name) if path == "-" else iter_lines(path))
-    refuse_control_characters(lines, name)
     finder = PictureFinder(".", Path(path).parent) if images is None else PictureFinder(images)
-    parts = [finder.split(line, has_picture=needs_pictures and not allow_missing_images) for line in lines]
+    numbers, cells = table or ([], {})
+    if table:
+        names = cells.get("image", [""] * len(numbers))
+        parts = [
+            (" ".join(text.split()), picture) for text, picture in zip(cells["source"], names, strict=True)
+        ]
+    else:
+        lines = list(decode_lines(sys.stdin.buffer, name) if path == "-" else iter_lines(path))
+        refuse_control_characters(lines, name)
+        parts = [
+            finder.split(line, has_picture=needs_pictures and not allow_missing_images) for line in lines
+        ]
+        _check_columns(lines, parts, name)
     texts = [text for text, _ in parts]
-    _check_columns(lines, parts, name)
     if not needs_pictures:
         return texts, [None] * len(texts)
 
@@ -47,7 +58,7 @@ def read_input(
     faults[""] = _NO_PICTURE
     # A file that names no picture at all is what --allow-missing-images is for.
     if not allow_missing_images or any(name.strip() for name in names):
-        settle_faults(names, faults, f"{name} have no usable picture", allow_missing_images)
+        settle_faults(names, faults, f"{name} have no usable picture", allow_missing_images, numbers)
     return texts, [files.get(picture) for picture in names]
 
 
@@ -78,6 +89,6 @@ def _check_columns(lines: list[str], parts: list[tuple[str, str]], name: PathLik
         if len(tabbed) > max(1, sentences / 2):
             raise InputError(
                 f"{name}, line {some(tabbed)}: a column that is neither the sentence nor a picture's name. "
-                "Keep only those two, as `cut -f` does."
+                "Keep only those two, as `cut -f` does, or give a .tsv file whose header names the columns."
             )
         logger.warning(f"{name}, line {some(tabbed)}: a tab inside the sentence is read as a space.")

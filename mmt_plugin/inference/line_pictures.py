@@ -45,8 +45,10 @@ class LinePictures:
                 raise InputError("There are both pictures and --image-features. Give only one of them.")
             self._stored = self._read(FeatureFile(features), sources, allow_missing)
         elif missing := [n + 1 for n, tokens in enumerate(sources) if tokens and images[n] is None]:
-            which = f"no picture for line {some(missing)}" if len(sources) > 1 else "none in --image"
-            problem = f"{architecture} translates with a picture, and there is {which}."
+            which = (
+                f"there is no picture for line {some(missing)}" if len(sources) > 1 else "--image is missing"
+            )
+            problem = f"{architecture} translates with a picture, and {which}."
             if not allow_missing:
                 raise InputError(
                     f"{problem} Give it, or its features in --image-features (image_features in Python), "

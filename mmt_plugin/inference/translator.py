@@ -105,12 +105,17 @@ class Translator:
         protect(weights)
         self._inputs = protected_files()
 
+    @property
+    def languages(self) -> tuple[str, str]:
+        """The source's and the target's."""
+        return self._model.record.source_language, self._model.record.target_language
+
     def translate(
         self,
         text: str,
         image: Picture | None = None,
         *,
-        beam: int = 1,
+        beam: int | None = None,
         max_length: int | None = None,
         replace_unknown: bool = False,
         plot: PathLike | None = None,
@@ -129,7 +134,7 @@ class Translator:
         return translation.text
 
     def nbest(
-        self, text: str, image: Picture | None = None, *, size: int = 5, beam: int = 1
+        self, text: str, image: Picture | None = None, *, size: int = 5, beam: int | None = None
     ) -> list[Translation]:
         """One sentence's `size` best translations, best first. The beam is at least as wide."""
         return self.translate_all([text], [image], beam=beam, nbest=size)[0].nbest or []
@@ -141,7 +146,7 @@ class Translator:
         images: Images = None,
         *,
         image_features: PathLike | None = None,
-        beam: int = 1,
+        beam: int | None = None,
         nbest: int | None = None,
         max_length: int | None = None,
         replace_unknown: bool = False,
@@ -151,6 +156,7 @@ class Translator:
         """One `Translation` for each sentence, in their order.
 
         images: one for each sentence. image_features: instead, a feature file with as many lines.
+        beam: by default the model's published one.
         nbest: keep this many translations of each sentence in its `nbest`. The beam is at least as wide.
         max_length: a translation is cut off, with a warning, after this many tokens. By default the
             checkpoint's own limit applies, which follows the source's length.
@@ -158,6 +164,7 @@ class Translator:
         attention: keep the attention weights, which `Translation.plot` needs.
         """
         TranslateSettings(beam, max_length, nbest)  # refuses bad values
+        beam = beam or max(network.default_beam for network in self._model.networks)
         sources = self._source.tokens(texts)
         pictures = self._pictures(sources, images, image_features)
         protect(*self._inputs)

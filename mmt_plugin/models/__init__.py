@@ -3,6 +3,8 @@
 import importlib
 import pkgutil
 
+import mmt_plugin.compat  # noqa: F401 (first, as it quietens the libraries that the rest imports)
+
 for _module in pkgutil.iter_modules(__path__):
     importlib.import_module(f"{__name__}.{_module.name}")
 

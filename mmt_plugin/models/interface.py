@@ -41,6 +41,7 @@ class MultimodalModel(BaseFairseqModel):
     feature_kind: ClassVar[str | None] = None  # "global" or "spatial", if the model trains on pictures
     translates_with_picture: ClassVar[bool] = False
     has_visual_loss: ClassVar[bool] = False
+    default_beam: ClassVar[int] = 1  # of `mmt translate` and `load`
     # Defaults for fairseq-train's flags, by their names with underscores. A model gives those that differ.
     # A batch size or a number of updates may be `Scaled` to the corpus.
     training_defaults: ClassVar[Mapping[str, Any]] = {

@@ -43,6 +43,7 @@ class NmtTransformerConfig(Tiny):
 
 @register_model("nmt_transformer", dataclass=NmtTransformerConfig)
 class NmtTransformer(MultimodalModel, TransformerModelBase):
+    default_beam = 5
     training_defaults: ClassVar[Mapping[str, Any]] = {
         "lr": [0.005],
         "lr_scheduler": "inverse_sqrt",

@@ -259,7 +259,7 @@ def test_bad_input_is_refused(mmt, text_only, pictured, tmp_path):
         "over the limit of 20,000 tokens": [text_only, "a " * 20_001, "--pretokenized"],
         "not valid UTF-8": [text_only, "caf\udce9"],
         "Try --device cpu": [text_only, "a dog", "--device", "gpu"],
-        "none in --image": [pictured.checkpoints[DOUBLY], "a dog"],
+        "--image is missing": [pictured.checkpoints[DOUBLY], "a dog"],
         "no such file": [tmp_path / "gone.pt", "a dog"],
         "not a checkpoint": [lines, "a dog"],
         "diverged": [diverged, "a dog"],
@@ -309,6 +309,27 @@ def test_unlike_checkpoints_are_no_ensemble(trained, text_only, tmp_path):
     assert found.source_tokens == ["a", "dog", "&apos;s"]
 
 
+@pytest.mark.parametrize(("name", "separator"), [("test.tsv", "\t"), ("Test.CSV", ";")])
+def test_a_table_with_a_header_gives_what_its_lines_give(mmt, pictured, tmp_path, name, separator):
+    for colour in ("red", "blue"):
+        Image.new("RGB", (40, 30), colour).save(tmp_path / f"{colour}.png")
+    rows = [
+        ["My test set"],
+        ["Image", "German", "EN"],
+        ["red.png", "x", "a dog"],
+        [],
+        ["blue.png", "y", "a cat"],
+    ]
+    text = "".join(separator.join(row) + "\r\n" for row in rows)
+    (tmp_path / name).write_text(text, encoding="utf-8-sig")
+    (tmp_path / "lines.tsv").write_text("a dog\tred.png\na cat\tblue.png\n")
+    command = ["translate", "--checkpoint", pictured.checkpoints[DOUBLY], "--json", "--input"]
+    table, lines = (json.loads(mmt(*command, tmp_path / file).stdout) for file in (name, "lines.tsv"))
+    assert table == lines and len(table["translations"]) == 2
+    (tmp_path / "blue.png").unlink()
+    assert "line 5: blue.png: no such file" in mmt(*command, tmp_path / name).stderr
+
+
 def test_a_checkpoint_remembers_that_pictures_may_be_missing(mmt, pictured, text_only, tmp_path):
     strict = pictured.checkpoints[DOUBLY]
     lenient = edited(strict, tmp_path / "m.pt", lambda s: s["task_state"].update(allow_missing_images=True))
@@ -318,7 +339,7 @@ def test_a_checkpoint_remembers_that_pictures_may_be_missing(mmt, pictured, text
     assert "Going on without" in result.stderr
     assert mmt(*command, "--checkpoint", text_only).exit_code == 0
     for flags in (["--no-allow-missing-images"], ["--checkpoint", strict]):
-        assert "none in --image. Give it" in mmt(*command, *flags).stderr
+        assert "--image is missing. Give it" in mmt(*command, *flags).stderr
 
 
 def test_a_wrong_path_is_reported_before_torch_is_imported(tmp_path):

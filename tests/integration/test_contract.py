@@ -14,7 +14,7 @@ from mmt_plugin.errors import InputError
 from mmt_plugin.training.criterion import Objective
 from tests.forked import refusal, run
 from tests.inference.checkpoints import edited
-from tests.toy import EXTRAS, LINES, NOUNS, OF_THE_MANUAL, training_flags, write_vectors
+from tests.toy import EXTRAS, LINES, NOUNS, OF_THE_MANUAL, TRANSFORMERS, training_flags, write_vectors
 
 OURS = [name for name, model in ARCH_MODEL_REGISTRY.items() if model.__module__.startswith("mmt_plugin.")]
 STOCK = [pytest.param("transformer", marks=pytest.mark.fairseq_version), "lstm"]
@@ -42,7 +42,8 @@ def test_an_architecture_works_in_every_command(arch, toy, trained, my_models, m
 
     assert mmt("export", checkpoint, *code, "--output", exported).exit_code == 0
     assert str(toy.folder.parent).encode() not in exported.read_bytes()
-    generated = run("generate", toy.data, *code, "--path", exported, "--beam", 1)
+    beam = 5 if arch in TRANSFORMERS else 1
+    generated = run("generate", toy.data, *code, "--path", exported, "--beam", beam)
     references = [line.split() for line in toy.text("test", "de")]
     assert share_right(generated.translations, references, 0) > 0.7
 

@@ -12,6 +12,13 @@ from tests.inference.checkpoints import edited, rename
 from tests.models.literal import Literal
 from tests.toy import ARCHITECTURES, LINES, SMALL, write_features
 
+# As if fairseq-fixed had just set its level, with hdf5plugin yet to be imported.
+LOUD_IMPORT = """
+import logging, sys
+logging.getLogger().setLevel("DEBUG")
+for name in [name for name in sys.modules if name.startswith("hdf5plugin")]: del sys.modules[name]
+"""
+
 
 def generate(toy, checkpoint, *flags):
     return run("generate", toy.data, "--path", checkpoint, *flags)
@@ -319,3 +326,8 @@ def test_an_ensemble_of_a_masked_and_a_plain_model_is_refused(toy, trained, tmp_
     )
     for path in (f"{masked}:{trained('nmt_gru')}", f"{trained('nmt_gru')}:{masked}"):
         assert "another --mask-source" in refusal("generate", toy.data, "--path", path)
+
+
+def test_libraries_log_no_debug_lines(toy, trained):
+    result = run("generate", toy.data, "--path", trained("nmt_gru"), prelude=LOUD_IMPORT)
+    assert "DEBUG" not in result.output

@@ -1,6 +1,9 @@
 """Each compiled loop against its plain version, which runs in float64."""
 
 import multiprocessing
+import os
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -149,3 +152,12 @@ def test_loops_serve_several_threads_and_a_forked_process():
     child.join(60)
     child.kill()
     assert child.exitcode == 0
+
+
+def test_the_first_loop_leaves_torchs_threads_alone():
+    code = (
+        "import torch; from mmt_plugin.modules.kernels.panels import Panels; Panels(torch.ones(2, 16), None)"
+    )
+    command = [sys.executable, "-c", f"{code}; print(torch.get_num_threads())"]
+    settings = os.environ | {"OMP_NUM_THREADS": "1", "NUMBA_NUM_THREADS": "4"}
+    assert subprocess.check_output(command, env=settings, text=True) == "1\n"

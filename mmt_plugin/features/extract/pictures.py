@@ -38,7 +38,8 @@ class UnusablePictureError(InputError):
         self.reason = reason
 
     def __str__(self) -> str:
-        return f"{self.args[0]}: {self.reason}. {self.fix}"
+        fix = "Check the path." if self.reason == "no such file" else self.fix
+        return f"{self.args[0]}: {self.reason}. {fix}"
 
 
 class UnusableRegionError(UnusablePictureError):

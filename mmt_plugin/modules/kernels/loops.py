@@ -4,6 +4,7 @@ import math
 import os
 import threading
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numba
@@ -39,9 +40,12 @@ class Loop:
         arrays = [a.contiguous().numpy(force=True) if isinstance(a, Tensor) else a for a in arguments]
         _, threads = setting = threading.get_native_id(), torch.get_num_threads()
         with Loop._turn:
+            if Loop._process is None:
+                # Numba's start overwrites its thread's OpenMP settings, which are torch's too.
+                with ThreadPoolExecutor(1) as aside:
+                    aside.submit(numba.get_num_threads).result()
             if setting != Loop._setting:
                 numba.set_num_threads(min(threads, numba.config.NUMBA_NUM_THREADS))  # type: ignore[attr-defined]
-                torch.set_num_threads(threads)  # the two share OpenMP, whose setting Numba's start changes
                 Loop._setting, Loop._process = setting, os.getpid()
             self._function(*arrays)
 

@@ -52,6 +52,15 @@ def read_table(path: Path, columns: Columns) -> tuple[list[int], dict[str, list[
     return [row.line for row in rows], cells
 
 
+def has_header(path: Path, columns: Columns) -> bool:
+    """Whether this is a .tsv or .csv file in which a row names the source and another column."""
+    if not path.is_file() or not {".tsv", ".csv"} & {suffix.lower() for suffix in path.suffixes}:
+        return False
+    lines = read_table_lines(path)[:MAX_ROWS_ABOVE_HEADER]
+    rows = (row for delimiter in DELIMITERS for row in split_rows(lines, delimiter, path, strict=False))
+    return any(columns.named_in(row.cells).keys() > {"source"} for row in rows)
+
+
 def _find_delimiter(lines: list[str], columns: Columns, path: Path) -> str:
     """That with which a header names the most columns, or else that with which the rows are alike."""
     readings = {delimiter: split_rows(lines, delimiter, path, strict=False) for delimiter in DELIMITERS}
