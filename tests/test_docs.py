@@ -1,5 +1,6 @@
 """The manual names only flags and files that exist."""
 
+import argparse
 import re
 from pathlib import Path
 
@@ -12,12 +13,12 @@ from fairseq.tasks import TASK_REGISTRY
 
 import mmt_plugin.models  # noqa: F401
 from mmt_plugin.cli import main
-from tests.toy import ARCHITECTURES
+from tests.toy import ARCHITECTURES, TRANSFORMERS
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), *sorted(ROOT.glob("examples/*/README.md"))]
 FLAG = re.compile(r"(?<![\w-])--[a-z][a-z0-9-]*")
-OF_OTHER_PROGRAMS = {"--paired-ar", "--paired-bs"}  # sacrebleu
+OF_OTHER_PROGRAMS = {"--paired-ar", "--paired-bs", "--logdir"}  # sacrebleu, tensorboard
 
 every_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 
@@ -60,6 +61,9 @@ def programs():
         *(REGISTRIES[k]["registry"][v] for k, v in chosen.items()),
     ):
         part.add_args(parsers["fairseq-train"])
+    for arch in (*TRANSFORMERS, "transformer"):  # these share flags, so each gets its own parser
+        ARCH_MODEL_REGISTRY[arch].add_args(own := argparse.ArgumentParser())
+        parsers["fairseq-train"]._option_string_actions.update(own._option_string_actions)
     return {
         **{name: set(parser._option_string_actions) for name, parser in parsers.items()},
         **dict(click_commands(main, "mmt")),

@@ -8,6 +8,7 @@ from fairseq.data import Dictionary, data_utils
 from fairseq.models import ARCH_MODEL_REGISTRY, MODEL_DATACLASS_REGISTRY
 
 import mmt_plugin.models  # noqa: F401
+from mmt_plugin.compat.stock_models import mend_transformer_layers
 from mmt_plugin.training.criterion import MultimodalCrossEntropy
 
 PAD, EOS = 1, 2
@@ -64,6 +65,7 @@ def small_model(arch, dtype=torch.float64, joined=False, **settings):
     for name in ("decoder_input_dim", "decoder_output_dim"):
         setattr(cfg, name, settings.get(name, cfg.decoder_embed_dim))
     model = ARCH_MODEL_REGISTRY[arch].build_model(cfg, small_task(joined))
+    mend_transformer_layers(model)  # as the task does
     for parameter in model.parameters():
         if parameter.dim() == 1:
             torch.nn.init.normal_(parameter, std=0.3)
