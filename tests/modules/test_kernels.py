@@ -5,7 +5,7 @@ from torch.nn import functional
 from torch.testing import assert_close
 
 from mmt_plugin.modules.gru.encoder import BiGru
-from mmt_plugin.modules.kernels import additive_attention, output_loss, products
+from mmt_plugin.modules.kernels import additive_attention, output_loss, products, regions
 from mmt_plugin.modules.kernels.activations import gru_gates, tanh
 from mmt_plugin.modules.kernels.dropout import Dropout
 from mmt_plugin.modules.kernels.step_linear import StepLinear
@@ -110,6 +110,15 @@ def test_output_loss_of_a_word_whose_probability_underflows():
     bias = torch.tensor([0.0, 500.0])
     loss, *_ = output_loss.output_loss(torch.zeros(1, 3), torch.zeros(2, 3), bias, torch.tensor([0]))
     assert loss == 500
+
+
+def test_products_with_regions_in_blocks(monkeypatch):
+    monkeypatch.setattr(regions, "BLOCK", 2 * 3 * 4)
+    left, features = leaf(5, 2, 4), torch.randn(5, 3, 4).half()
+    assert_close(regions.times_regions(left, features.mT), left @ features.double().mT)
+    assert gradcheck(lambda left: regions.times_regions(left, features.mT), left)
+    assert gradcheck(regions.times_regions, (left, leaf(5, 4, 3)))
+    assert_close(regions.by_blocks(torch.neg, features), -features)
 
 
 def test_dropout_keeps_the_mean_at_every_position_of_a_draw():

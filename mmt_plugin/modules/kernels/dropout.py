@@ -27,8 +27,12 @@ class Dropout(nn.Module):
         self.rate = rate
         self.when_decoding = False
 
+    @property
+    def is_on(self) -> bool:
+        return self.training or self.when_decoding
+
     def forward(self, values: Tensor) -> Tensor:
-        return dropout(values, self.rate) if self.training or self.when_decoding else values
+        return dropout(values, self.rate) if self.is_on else values
 
     def extra_repr(self) -> str:
         return f"rate={self.rate}"

@@ -7,6 +7,7 @@ from torch import Tensor, nn
 
 from mmt_plugin.modules.kernels.dropout import Dropout
 from mmt_plugin.modules.kernels.products import linear, product_dtype
+from mmt_plugin.modules.kernels.regions import by_blocks, times_regions
 from mmt_plugin.modules.packing import Packing
 from mmt_plugin.modules.transformer.layers import project
 
@@ -50,10 +51,12 @@ class SelectiveAttention(nn.Module):
         q . (W r) = (q W) . r, and the sum of a (W r) is W times the sum of a r. So a sentence's few tokens
         are projected, and its many regions never.
         """
-        regions = self.region_dropout(features.to(product_dtype(self.key)))
+        regions, dtype = features, product_dtype(self.key)
+        if self.region_dropout.is_on:
+            regions = by_blocks(self.region_dropout, features)
         queries = linear(project(states, self.query) * states.shape[1] ** -0.5, self.key.t())
-        weights = (packing.unpack(queries).to(regions.dtype) @ regions.mT).softmax(2, dtype=states.dtype)
-        seen = packing.pack(self.attention_dropout(weights).to(regions.dtype) @ regions)
+        weights = times_regions(packing.unpack(queries).to(dtype), regions.mT).softmax(2, dtype=states.dtype)
+        seen = packing.pack(times_regions(self.attention_dropout(weights).to(dtype), regions))
         attended = project(linear(seen, self.value), self.output)
         gate = project(torch.cat([attended, states], 1), self.gate).sigmoid()
         return Fused(torch.lerp(states, attended, gate), gate, weights)
