@@ -91,7 +91,9 @@ def _check_lengths(file: FeatureFile, recorded: Numbers, lines: Sequence[str], s
         return
     words = np.array([len(group_into_words(line.split())) for line in lines])
     # An unknown subword has lost its marker, and may count as a word of its own.
-    spare = np.array([line.count("<unk>") for line in lines]) if (words < lengths).any() else 0
+    # A file that records sentences serves every tokenisation, even one in which all markers are lost.
+    may_be_split = file.sentences is not None or (words < lengths).any()
+    spare = np.array([line.count("<unk>") for line in lines]) if may_be_split else 0
     if (np.abs(words - recorded) > spare).any():
         raise _other_text(
             file,

@@ -45,6 +45,7 @@ def test_other_sentences_of_the_same_lengths_are_refused(file_with):
     file = file_with(**TextRecord.of(RAW)._asdict())
     check_sentences(file, ["a dog &apos;s ball .", "two <unk> sleep .", "r@@ ed sky"], "test")
     check_sentences(file, ["x", "y", "z"], "test", target=RAW)
+    check_sentences(file, [f"<unk> <unk> {line}" for line in RAW], "test")  # subwords whose markers are lost
     with pytest.raises(InputError, match=r"2 sentences differ\. Line 1"):
         check_sentences(file, [RAW[1], RAW[0], RAW[2]], "test", target=["<unk>"] * 3)
 
