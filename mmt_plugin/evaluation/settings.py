@@ -70,7 +70,7 @@ class SearchSettings(CommandSettings):
 @dataclass(frozen=True)
 class TranslateSettings(SearchSettings):
     beam: Annotated[int | None, Between(1, 100)] = setting(  # type: ignore[assignment]
-        None, "The beam's size.", shown="the model's published one: 5 for a Transformer, 1 for a GRU"
+        None, "The beam's size.", shown="the model's published one: 5 for our Transformers, otherwise 1"
     )
     nbest: Annotated[int | None, Between(1, 100)] = setting(
         None, "Print this many translations of each line, as line<TAB>score<TAB>text. It widens the beam."

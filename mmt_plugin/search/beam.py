@@ -3,7 +3,6 @@
 Shapes use B sentences, a beam of K, and V words.
 """
 
-import math
 from collections.abc import Iterator
 from typing import Any, Protocol
 
@@ -127,7 +126,7 @@ class _Search:
                 setattr(self, name, getattr(self, name)[lines])
 
     def _logits(self) -> Tensor:
-        """An ensemble's are the logarithm of its members' mean probability."""
+        """An ensemble's are the logarithm of its members' summed probabilities."""
         logits, temperature = [], self.stock.temperature
         for member in self.members:
             if self.rows is not None:
@@ -136,4 +135,4 @@ class _Search:
             logits.append((own if temperature == 1 else own / temperature).float())
         if len(logits) == 1:
             return logits[0]
-        return torch.stack(logits).log_softmax(2).logsumexp(0) - math.log(len(logits))
+        return torch.stack(logits).log_softmax(2).logsumexp(0)

@@ -35,8 +35,8 @@ def trace_back(steps: list[Candidates], beam: int, length_penalty: float) -> Hyp
     for _ in steps:
         trail.append(parents.take(trail[-1]).where(trail[-1] >= 0, -1))
     paths = torch.stack(trail[::-1], 1)  # a row for each hypothesis, with -1s before its start
-    real, sums = paths >= 0, totals.take(paths).where(paths >= 0, 0)
-    lengths = real.sum(1)
+    real = paths >= 0
+    sums, lengths = totals.take(paths).where(real, 0), real.sum(1)
     parts = (part[real[:, 1:]].split(lengths.tolist()) for part in (words.take(paths[:, 1:]), sums.diff()))
     scores, nothing = sums[:, -1] / (lengths.double() ** length_penalty).float(), torch.empty(0)
     hypotheses = (
