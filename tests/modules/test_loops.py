@@ -94,6 +94,13 @@ def test_output_loss(rows):
     assert_as_in_float64(lambda *leaves: output_loss(*leaves, None, target)[0], *inputs[:2])
 
 
+@pytest.mark.parametrize("tokens", [1, 21])
+def test_output_loss_with_consistency(tokens):
+    target = torch.randint(77, (tokens,)).repeat_interleave(2)
+    inputs = torch.randn(2 * tokens, 5), torch.randn(77, 5), torch.randn(77)
+    assert_as_in_float64(lambda *leaves: output_loss(*leaves, target, 0.1, 0.7)[0], *inputs)
+
+
 @pytest.mark.parametrize(
     ("flags", "compiled"),
     [

@@ -25,10 +25,10 @@ def _to_gradient(
     Returns the sums of the log-sum-exps, of the targets' logits and of the divergences; and the gradient of
     the bias.
     """
-    if Loop.takes(logits) and not consistency:
+    if Loop.takes(logits):
         added = logits.new_zeros(logits.shape[1]) if bias is None else bias
         sums, parts = logits.new_zeros(len(logits), 3), logits.new_zeros(PARTS, len(added))
-        _to_gradient_loop(logits, added, target, smoothing - 1, sums, parts)
+        _to_gradient_loop(logits, added, target, smoothing - 1, float(consistency), sums, parts)
         return sums.sum(0), None if bias is None else parts.sum(0)
     size = _even(CACHE_BLOCK // logits.shape[1]) if logits.is_cpu else len(logits)
     exact = torch.promote_types(logits.dtype, torch.float32)
@@ -54,16 +54,31 @@ def _to_gradient(
 
 @Loop
 def _to_gradient_loop(
-    logits: Array, bias: Array, target: Array, right: float, sums: Array, for_bias: Array
+    logits: Array, bias: Array, target: Array, right: float, consistency: float, sums: Array, for_bias: Array
 ) -> None:
     """`sums` has a row for each row of logits, and `for_bias` one for each part of them."""
+    passes = 2 if consistency else 1
+    tokens = len(logits) // passes
     for part in numba.prange(PARTS):
-        for row in range(part * len(logits) // PARTS, (part + 1) * len(logits) // PARTS):
-            sums[row, 0], sums[row, 1] = _of_a_row(logits[row], bias, target[row], right, for_bias[part])
+        apart, total = np.empty(len(bias), np.float32), for_bias[part]
+        for token in range(part * tokens // PARTS, (part + 1) * tokens // PARTS):
+            first, last = token * passes, (token + 1) * passes - 1
+            if consistency:
+                np.subtract(logits[first], logits[last], apart)
+            for row in range(first, last + 1):
+                sums[row, 0], sums[row, 1] = _softmax(logits[row], bias, target[row], total)
+            if consistency:
+                sums[first, 2] = _of_a_pair(
+                    logits[first], logits[last], apart, np.float32(consistency), total
+                )
+            for row in range(first, last + 1):
+                logits[row, target[row]] += right
+                total[target[row]] += right
 
 
 @compiled
-def _of_a_row(scores: Array, bias: Array, wanted: int, right: float, for_bias: Array) -> tuple[float, float]:
+def _softmax(scores: Array, bias: Array, wanted: int, total: Array) -> tuple[float, float]:
+    """In place, and added to `total`. Returns the log-sum-exp and the logit of `wanted`."""
     for word in range(len(scores)):
         scores[word] += bias[word]
     peak, picked, mass = largest(scores), scores[wanted], np.float32(0)
@@ -73,10 +88,25 @@ def _of_a_row(scores: Array, bias: Array, wanted: int, right: float, for_bias: A
     share = ONE / mass
     for word in range(len(scores)):
         scores[word] *= share
-        for_bias[word] += scores[word]
-    scores[wanted] += right
-    for_bias[wanted] += right
+        total[word] += scores[word]
     return peak + np.log(mass), picked
+
+
+@compiled
+def _of_a_pair(p: Array, q: Array, apart: Array, weight: np.float32, total: Array) -> np.float32:
+    """`_add_divergence` for one token. Both gradients are also added to `total`."""
+    under_p = under_q = np.float32(0)
+    for word in range(len(p)):
+        under_p += p[word] * apart[word]
+        under_q += q[word] * apart[word]
+    for word in range(len(p)):
+        gap = p[word] - q[word]
+        for_p = weight * (gap + p[word] * (apart[word] - under_p))
+        for_q = weight * (gap + q[word] * (apart[word] - under_q))
+        p[word] += for_p
+        q[word] -= for_q
+        total[word] += for_p - for_q
+    return under_p - under_q
 
 
 def _add_divergence(p: Tensor, q: Tensor, apart: Tensor, weight: float) -> Tensor:
