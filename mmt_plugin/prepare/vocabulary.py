@@ -21,7 +21,7 @@ from mmt_plugin.progress import progress
 from mmt_plugin.text.evidence import guess_preprocessing
 from mmt_plugin.text.preprocessing import Preprocessing
 from mmt_plugin.text.subword_learning import SPECIAL_SYMBOLS, learn_merges, learn_sentencepiece
-from mmt_plugin.text.subwords import SubwordModel
+from mmt_plugin.text.subwords import STARTS, SubwordModel, detect_subwords, join_subwords
 from mmt_plugin.text.tokenizing import word_tokenizer
 
 logger = logging.getLogger(__name__)
@@ -119,10 +119,19 @@ def to_words(split: Split, steps: Preprocessing | None, pretokenized: bool) -> S
         for language, lines in zip((steps.source_language, steps.target_language), split.sides, strict=False):
             tokenize = word_tokenizer(steps, language)
             sides.append([])
-            for line in lines:
+            for line in _in_whole_words(lines, f"{split.name} ({language})"):
                 sides[-1].append(" ".join(tokenize(line)))
                 advance(1)
     return sides
+
+
+def _in_whole_words(lines: list[str], name: str) -> list[str]:
+    """Other toolkits' text is often split into subwords already, and must not be split a second time."""
+    kind = detect_subwords({token for line in lines for token in line.split()})
+    if not kind or (kind == "sentencepiece" and not all(line.startswith(STARTS) for line in lines if line)):
+        return lines
+    logger.info(f"The text of {name} is split into subwords. They are joined into words first.")
+    return [join_subwords(line, kind) for line in lines]
 
 
 def learn_vocabulary(

@@ -177,3 +177,16 @@ def test_a_file_without_fingerprints_is_checked_by_what_it_has(prepare, stored, 
         file.update({"global": np.ones((2, 3)), **stored})
     assert message in prepare("-s en -t de --train test.tsv --features old.h5", status=2)
     assert not os.path.exists("out")
+
+
+@pytest.mark.parametrize(
+    "pieces", ["a dog@@ s run@@ s .\nthe dog s@@ its .\n", "▁a ▁dog s ▁run s ▁.\n▁the ▁dog ▁s its ▁.\n"]
+)
+@pytest.mark.parametrize("flags", ["--pretokenized --bpe 5", ""])
+def test_text_in_subwords_gives_the_folder_of_its_words(prepare, pieces, flags):
+    for name, text in (("pieces", pieces), ("words", "a dogs runs .\nthe dog sits .\n")):
+        for language in ("en", "de"):
+            Path(f"{name}.{language}").write_text(text)
+        prepare(f"-s en -t de --train {name} {flags}", output=f"{name}-bin")
+    for name in ("references/train.de", "dict.en.txt", "train.en-de.en.bin", "preprocessing.json"):
+        assert Path("pieces-bin", name).read_bytes() == Path("words-bin", name).read_bytes()
