@@ -8,7 +8,7 @@ from pathlib import Path
 
 from mmt_plugin.data.picture_files import PictureFinder
 from mmt_plugin.errors import InputError
-from mmt_plugin.features.extract.pictures import UnusablePictureError, open_picture
+from mmt_plugin.features.extract.pictures import MissingPictureError, UnusablePictureError, open_picture
 from mmt_plugin.features.lists import is_picture_name, refuse_control_characters, settle_faults, some
 from mmt_plugin.features.regions import split_region
 from mmt_plugin.files import PathLike, decode_lines, iter_lines
@@ -69,8 +69,10 @@ def try_pictures(names: Iterable[str], finder: PictureFinder) -> tuple[dict[str,
         try:
             open_picture(found := finder.find(name), draft=True)
             files[name] = found
+        except MissingPictureError as error:
+            faults[name] = f"{error.reason} (--images names its folder)"
         except UnusablePictureError as error:
-            faults[name] = error.reason + " (--images names its folder)" * (error.reason == "no such file")
+            faults[name] = error.reason
     return files, faults
 
 

@@ -38,8 +38,11 @@ class UnusablePictureError(InputError):
         self.reason = reason
 
     def __str__(self) -> str:
-        fix = "Check the path." if self.reason == "no such file" else self.fix
-        return f"{self.args[0]}: {self.reason}. {fix}"
+        return f"{self.args[0]}: {self.reason}. {self.fix}"
+
+
+class MissingPictureError(UnusablePictureError):
+    fix = "Check the path."
 
 
 class UnusableRegionError(UnusablePictureError):
@@ -71,8 +74,9 @@ class PictureFolder:
                 raise UnusablePictureError(self.folder / name, f"could be {names}")
             if matches:
                 return Path(f"{matches[0]}{ending}")
-        reason = "a folder, not a file" if os.path.isdir(self.folder / file) else "no such file"
-        raise UnusablePictureError(self.folder / name, reason)
+        if os.path.isdir(self.folder / file):
+            raise UnusablePictureError(self.folder / name, "a folder, not a file")
+        raise MissingPictureError(self.folder / name, "no such file")
 
     def _spellings(self, folder: Path, name: str, fits: Callable[[Path], bool]) -> list[Path]:
         """The name's own path if it fits, and else those that differ from it only in spelling."""
