@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 
 class InputError(Exception):
-    """Something that the user gave is wrong. The message names the file, the place and the cure."""
+    """Something that the user gave is wrong. The message names the file, the place and the fix."""
 
 
 def first_line(error: BaseException) -> str:

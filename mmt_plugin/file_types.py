@@ -29,9 +29,9 @@ _NO_FILE = re.compile(r"/$|(^|/)(__MACOSX/|\.DS_Store$)")
 
 def refuse_stand_in(start: bytes, name: PathLike, wanted: str) -> None:
     """Refuse a pointer, a web page or an archive by name. start: the first bytes, once unpacked."""
-    for pattern, what, cure in _STAND_INS:
+    for pattern, what, fix in _STAND_INS:
         if re.match(pattern, start[:START_BYTES]):
-            raise InputError(f"{name} is {what}, not {wanted}. {cure}")
+            raise InputError(f"{name} is {what}, not {wanted}. {fix}")
 
 
 def is_zip(start: bytes) -> bool:

@@ -174,13 +174,13 @@ def creating(name: PathLike) -> Iterator[None]:
 
 
 @contextmanager
-def filling(name: PathLike, cure: str = "Free some space and run again.") -> Iterator[None]:
+def filling(name: PathLike, fix: str = "Free some space and run again.") -> Iterator[None]:
     """Around the writing of a file or folder: a full disk is an InputError."""
     try:
         yield
     except Exception as error:
         if reason := full_disk(error):
-            raise InputError(f"{name} can't be written: {reason}. {cure}") from None
+            raise InputError(f"{name} can't be written: {reason}. {fix}") from None
         raise
 
 

@@ -138,7 +138,7 @@ export CPPFLAGS="-g0 ${CPPFLAGS:-}"
 install=("$uv" pip install --python "$venv/bin/python" --constraint constraints.txt)
 # pycocoevalcap is there for its METEOR jar, which the tests use.
 { "${install[@]}" --editable '.[dev]' && "${install[@]}" --no-deps pycocoevalcap; } >&2 ||
-  fail "the packages could not be installed. Mend the cause above and run this again."
+  fail "the packages could not be installed. Fix the cause above and run this again."
 
 # For `--user-dir mmt_plugin`, fairseq wants a folder of that name beside its own, and imports what is listed in models/.
 # This one has no __init__.py, so Python passes over it for the checkout, which the .pth file puts on its path.

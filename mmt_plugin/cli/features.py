@@ -85,7 +85,7 @@ def extract(kinds: tuple[str, ...], like: str | None, **options: Any) -> None:
     """Compute the features of a split's pictures with a ResNet, a ViT or any other timm model.
 
     A name in the list may end in #xywh=X,Y,W,H to mean that region of the picture.
-    If it is interrupted, the same command goes on where it stopped.
+    If it is interrupted, the same command resumes it.
 
     \b
     Examples:

@@ -58,7 +58,11 @@ _OF_RAW_INPUT = (
     click.option("--pretokenized", is_flag=True, help="The text is tokenised as the training text was."),
     click.option("--tokenizer", type=click.Choice(["moses", "none"]), help="[default: as in training]"),
     click.option("--lowercase/--no-lowercase", default=None, help="[default: as in training]"),
-    click.option("--escape/--no-escape", default=None, help="Moses's escapes.  [default: as in training]"),
+    click.option(
+        "--escape/--no-escape",
+        default=None,
+        help="Escape characters as Moses does.  [default: as in training]",
+    ),
     click.option(
         "--preprocessing",
         metavar="DIR",

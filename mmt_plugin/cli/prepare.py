@@ -27,15 +27,17 @@ if TYPE_CHECKING:
     help="The order in tables without a header, from source, target, image, x, y, width, height, and - to "
     "ignore a column.  [default: source,target,image]",
 )
-@click.option("--like", metavar="CHECKPOINT", help="Use this model's text steps, dictionaries and backbone.")
+@click.option(
+    "--like", metavar="CHECKPOINT", help="Use this model's preprocessing, dictionaries and backbone."
+)
 @options.of(TextSettings)
 @options.of(PictureSettings)
 def prepare(columns: str | None, **given: Any) -> None:
     """Make a data folder from raw text and pictures.
 
     A table is TSV or CSV, with columns named by language code (or source and target) and image. A prefix such
-    as `train` stands for train.en, train.de and train.images. If it is interrupted, the same command goes on
-    where it stopped.
+    as `train` stands for train.en, train.de and train.images. If it is interrupted, the same command
+    resumes it.
 
     \b
     Examples:

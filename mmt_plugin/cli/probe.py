@@ -40,7 +40,7 @@ def probe(
 
     Translates a split of the binarised folder DATA with the right pictures, with shuffled ones and with none,
     and again with source words hidden. It gives BLEU, chrF and the share of hidden colours that are named
-    rightly. For a model with a shared space it also finds each sentence's picture.
+    correctly. For a model with a shared space it also finds each sentence's picture.
 
     \b
     Examples:

@@ -88,7 +88,7 @@ def _systems(words: Sequence[str]) -> dict[str, list[str]]:
 @click.option(
     "--remove-bpe",
     metavar="[KIND]",
-    help="Join subwords: subword_nmt (or '@@ ') or sentencepiece. Alone, it goes by the marks in the file.",
+    help="Join subwords: subword_nmt (or '@@ ') or sentencepiece. Without a value it is detected.",
 )
 @options.of(ScoreSettings)
 @click.option(

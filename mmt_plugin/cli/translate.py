@@ -40,7 +40,7 @@ MAX_PLOTS = 1000
 )
 @click.option("--replace-unknown", is_flag=True, help="Copy the attended source word in place of <unk>.")
 @options.of(TranslateSettings)
-@click.option("--detokenize/--no-detokenize", default=True, help="Turn the result into running text.")
+@click.option("--detokenize/--no-detokenize", default=True, help="Detokenise the translation.")
 @options.raw_input
 @options.device
 @options.user_dir

@@ -22,10 +22,10 @@ def all_but_the_top(vectors: Matrix, fit_on: Matrix | Iterable[Matrix], componen
     # Directions with less variance than this hold only float32's rounding errors.
     spanned = int((axes.variances > 1e-12 * (axes.variances[0] + axes.mean @ axes.mean)).sum())
     if components >= spanned:
-        cure = f"Give --components {spanned - 1} or less" if spanned else "Give more words"
+        fix = f"Give --components {spanned - 1} or less" if spanned else "Give more words"
         raise InputError(
             f"--components {components} would leave nothing: the {axes.count:,} vectors to fit on span only "
-            f"{spanned} dimensions. {cure}, or --debias none."
+            f"{spanned} dimensions. {fix}, or --debias none."
         )
     top = axes.directions[:components]
     result = np.empty(vectors.shape, np.float32)

@@ -89,7 +89,7 @@ def parse_output(lines: Iterable[str], name: str) -> SystemOutput:
 
 
 def remove_subword_marks(lines: Sequence[str], remove_bpe: str | None) -> list[str]:
-    """Join subwords into words. `auto` goes by the marks that are there."""
+    """Join subwords into words. `auto` goes by the subword markers that are there."""
     if remove_bpe is not None and remove_bpe not in SUBWORD_KINDS:
         raise InputError(f"--remove-bpe has no value {remove_bpe!r}. Use subword_nmt or sentencepiece.")
     kind = SUBWORD_KINDS[remove_bpe or "none"]

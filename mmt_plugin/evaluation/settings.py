@@ -20,7 +20,7 @@ def _known_tokenizer(name: str) -> str:
 
 def _known_mask(mask: str) -> str:
     if not re.fullmatch(r"colou?rs|none|after:[0-9]{1,9}|words:.+", mask):
-        raise ValueError("That is not a way to mask. Use colors, words:FILE, after:K or none.")
+        raise ValueError("That is not a mask. Use colors, words:FILE, after:K or none.")
     return mask
 
 
@@ -47,9 +47,9 @@ class ComparingSettings(CommandSettings):
 class ScoreSettings(ComparingSettings):
     meteor_jar: Path | None = setting(None, "meteor-1.5.jar.", "FILE", "METEOR_JAR, or the installed one")
     no_meteor: bool = setting(False, "Leave METEOR out.")
-    resamples: Draws = setting(1000, "Of the bootstrap, for intervals.", in_study=False)
-    trials: Draws = setting(10_000, "Of the randomisation test, for p-values.", in_study=False)
-    seed: Seed = setting(12345, "Of the resamples and the trials.", in_study=False)
+    resamples: Draws = setting(1000, "Bootstrap resamples, for intervals.", in_study=False)
+    trials: Draws = setting(10_000, "Trials of the randomisation test, for p-values.", in_study=False)
+    seed: Seed = setting(12345, "Random seed of the resamples and the trials.", in_study=False)
     metric: tuple[ExtraMetric, ...] = setting(
         (), "Add this metric. Repeat it for both.", "chrf++|ter", in_study=False
     )
@@ -62,7 +62,7 @@ class SearchSettings(CommandSettings):
     beam: Annotated[int, Between(1, 100)] = setting(1, "The beam's size.")
     max_length: Annotated[int | None, Between(1, 10_000)] = setting(
         None,
-        "Of a translation, in tokens.",
+        "The most tokens in a translation.",
         shown="the checkpoint's limit, which follows the source's length",
     )
 
@@ -88,7 +88,7 @@ class ProbeSettings(SearchSettings):
     lenpen: Annotated[float, Between(-100.0, 100.0)] = setting(
         1.0, "The length penalty of fairseq-generate: more favours longer translations."
     )
-    shuffles: Annotated[int, Between(1, 1000)] = setting(5, "How often the pictures are swapped.")
-    trials: Draws = setting(1000, "Of the permutation test.")
-    seed: Seed = setting(1, "Of the shuffles and the test.")
+    shuffles: Annotated[int, Between(1, 1000)] = setting(5, "How many times the pictures are shuffled.")
+    trials: Draws = setting(1000, "Trials of the permutation test.")
+    seed: Seed = setting(1, "Random seed of the shuffles and the test.")
     meteor: bool = setting(False, "Score with METEOR too; see `mmt install-meteor`.")

@@ -130,10 +130,10 @@ def settle_faults(
         return
     summary = f"{lines:,} of the {len(names):,} lines of {what}"
     if not allow_missing or lines == len(names):
-        cure = (
+        fix = (
             "" if lines == len(names) else ", or give --allow-missing-images to go on without their pictures"
         )
-        raise InputError(f"{summary}:\n{_list_faults(numbered, reasons, lines)}\nMend them{cure}.")
+        raise InputError(f"{summary}:\n{_list_faults(numbered, reasons, lines)}\nFix them{fix}.")
     listing = _list_faults(numbered, reasons, MAX_LISTED_IN_WARNING)
     logger.warning("%s, and are marked as having no picture:\n%s", summary, listing)
 

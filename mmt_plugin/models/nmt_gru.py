@@ -20,16 +20,18 @@ from mmt_plugin.training.criterion import PLAIN, Losses, Objective
 @dataclass
 class NmtGruConfig(FairseqDataclass):
     encoder_embed_dim: int = field(default=300, metadata={"help": "size of the source embeddings"})
-    encoder_embed_path: Optional[str] = field(default=None, metadata={"help": "source vectors to start from"})
+    encoder_embed_path: Optional[str] = field(default=None, metadata={"help": "pretrained source embeddings"})
     encoder_freeze_embed: bool = field(default=False, metadata={"help": "do not train the source embeddings"})
     encoder_hidden_size: int = field(default=256, metadata={"help": "size of the encoder, in each direction"})
     decoder_embed_dim: int = field(default=300, metadata={"help": "size of the target embeddings"})
-    decoder_embed_path: Optional[str] = field(default=None, metadata={"help": "target vectors to start from"})
+    decoder_embed_path: Optional[str] = field(default=None, metadata={"help": "pretrained target embeddings"})
     decoder_freeze_embed: bool = field(default=False, metadata={"help": "do not train the target embeddings"})
     decoder_hidden_size: int = field(default=256, metadata={"help": "size of the decoder"})
     attention_dim: int = field(default=256, metadata={"help": "size of every attention's hidden layer"})
     untie_output_embed: bool = field(default=False, metadata={"help": "give the output layer its own matrix"})
-    dropout: float = field(default=0.3, metadata={"help": "on source embeddings, encoder states and outputs"})
+    dropout: float = field(
+        default=0.3, metadata={"help": "dropout on source embeddings, encoder states and outputs"}
+    )
 
 
 @register_model("nmt_gru", dataclass=NmtGruConfig)

@@ -12,8 +12,12 @@ from mmt_plugin.modules.transformer.fusion import SelectiveAttention
 
 @dataclass
 class SelectiveConfig(NmtTransformerConfig):
-    region_dropout: float = field(default=0.1, metadata={"help": "on the features of the picture's regions"})
-    region_attention_dropout: float = field(default=0.1, metadata={"help": "on the attention over them"})
+    region_dropout: float = field(
+        default=0.1, metadata={"help": "dropout on the features of the picture's regions"}
+    )
+    region_attention_dropout: float = field(
+        default=0.1, metadata={"help": "dropout on the attention over the regions"}
+    )
 
 
 @register_model("selective_transformer", dataclass=SelectiveConfig)

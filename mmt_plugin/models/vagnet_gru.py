@@ -21,9 +21,7 @@ from mmt_plugin.modules.ranking import ranking_loss, unit_length
 
 @dataclass
 class VagNetConfig(ImaginationConfig):
-    shared_space_dim: int = field(
-        default=512, metadata={"help": "size of the space of sentences and pictures"}
-    )
+    shared_space_dim: int = field(default=512, metadata={"help": "size of the shared text-image space"})
 
 
 class GroundedEncoder(Encoder):

@@ -73,7 +73,7 @@ def _import_fairseq() -> None:
 
 def _read_checkpoint(path: PathLike, text: TextSettings) -> "Checkpoint":
     if flags := [flag for flag in text.flags() if flag != "--pretokenized"]:
-        raise InputError(f"--like takes the checkpoint's text steps. Leave out {flags[0]}.")
+        raise InputError(f"--like takes the checkpoint's preprocessing. Leave out {flags[0]}.")
     open_raw(path).close()
     _import_fairseq()
     from mmt_plugin.checkpoint.reading import Checkpoint

@@ -59,7 +59,7 @@ class FolderText:
             self.vocabulary, tokens = learn_vocabulary(words, steps, settings)
             self._words |= words
             self._tokens |= tokens
-        folder.claim("dictionaries or text steps", checksum(self.vocabulary.files().values()))
+        folder.claim("dictionaries or preprocessing", checksum(self.vocabulary.files().values()))
 
     def tokens(self, split: Split) -> Sides:
         if split.name not in self._tokens:
@@ -74,7 +74,7 @@ class FolderText:
         folder, dictionaries = self._folder, self.vocabulary.dictionaries.values()
         for name, content in self.vocabulary.files().items():
             folder.add(name, content)
-        # For a model that records no text steps, the text comes in its subwords.
+        # For a model that records no preprocessing, the text comes in its subwords.
         target = self.vocabulary.dictionaries[self._languages[1]]
         given_as = None if self.vocabulary.steps else detect_subwords(target.symbols)
         for split in self._splits:

@@ -109,7 +109,7 @@ def _finish_training(args: Namespace) -> None:
         )
     if args.average_epochs < 1:
         raise InputError(
-            f"--average-epochs is {args.average_epochs}. It must be at least 1, which is no mean."
+            f"--average-epochs is {args.average_epochs}. It must be at least 1, which turns averaging off."
         )
     if not 0 <= args.visual_loss_weight < math.inf:
         raise InputError(f"--visual-loss-weight is {args.visual_loss_weight}. It must be 0 or more.")

@@ -28,7 +28,7 @@ class MultimodalTranslationConfig(TranslationConfig):
     cpu_precision: Optional[Precision] = field(  # type: ignore[valid-type]
         default=None,
         metadata={
-            "help": "of matrix products on a CPU; auto is bf16 where the processor has instructions for it "
+            "help": "precision of matrix multiplications on a CPU; auto is bf16 if the processor supports it "
             "(default: auto in training, fp32 in decoding)"
         },
     )

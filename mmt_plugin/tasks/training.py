@@ -70,7 +70,7 @@ class Training(Decoding):
         logger.info(f"translations may have up to {record.length_limit}")
         if whole.common.cpu or not torch.cuda.is_available():
             reduced = uses_bfloat16(cfg.cpu_precision or "auto")
-            logger.info(f"matrix products in {torch.bfloat16 if reduced else torch.float32}")
+            logger.info(f"matrix multiplications in {torch.bfloat16 if reduced else torch.float32}")
 
     def add_model(self, model: MultimodalModel, settings: dict[str, Any]) -> None:
         super().add_model(model, settings)

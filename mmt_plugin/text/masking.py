@@ -46,7 +46,7 @@ class Masking:
         if kind == "after" and re.fullmatch(r"[0-9]{1,9}", argument):
             return cls(spec, keep=int(argument))
         raise InputError(
-            f"{spec!r} is not a way to mask. Use colors, words:FILE (one word a line) "
+            f"{spec!r} is not a mask. Use colors, words:FILE (one word a line) "
             "or after:K (keep the first K words, such as after:4)."
         )
 

@@ -102,7 +102,7 @@ def detect_subwords(symbols: Iterable[str]) -> str | None:
 
 
 def group_into_words(tokens: Sequence[str]) -> list[list[str]]:
-    """Each word of a sentence as its pieces without their marks: one piece for each token, in order."""
+    """Each word of a sentence as its pieces without their markers: one piece for each token, in order."""
     words: list[list[str]] = []
     sentencepiece = any(token.startswith(STARTS) for token in tokens)
     for index, token in enumerate(tokens):

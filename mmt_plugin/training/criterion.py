@@ -47,7 +47,7 @@ class Losses(NamedTuple):
 @dataclass
 class MultimodalCriterionConfig(FairseqDataclass):
     label_smoothing: float = field(
-        default=0.0, metadata={"help": "share of the target spread over all words"}
+        default=0.0, metadata={"help": "label smoothing: the probability mass spread over all words"}
     )
     consistency_weight: float = field(
         default=0.0,

@@ -154,6 +154,6 @@ def decode(
         "with start-up",
         "tokens",
         "equal lines",
-        "of the rate",
+        "of the limit",
     ]
     print_table(header, rows, 1)

@@ -93,7 +93,7 @@ def train(
                 peak = max(run.peak_mb for run in runs)
                 rows.append([arch, precision, f"{sentences:.0f}", ratio, f"{peak:.0f}", share])
     print_table(
-        ["model", "products", "sentences/s", "ratio (least to most)", "peak MB", "of the rate"], rows, 2
+        ["model", "precision", "sentences/s", "ratio (least to most)", "peak MB", "of the limit"], rows, 2
     )
 
 

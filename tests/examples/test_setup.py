@@ -128,12 +128,10 @@ def test_uv_fetches_a_python_if_none_is_supported(machine):
     assert verbs(machine.setup()) == ["python", "python", "venv", "pip", "pip"]
 
 
-@pytest.mark.parametrize(
-    ("missing", "cure"), [("c++", "build-essential"), ("uv", "python3-dev python3-venv")]
-)
-def test_it_says_what_to_install(machine, missing, cure):
+@pytest.mark.parametrize(("missing", "fix"), [("c++", "build-essential"), ("uv", "python3-dev python3-venv")])
+def test_it_says_what_to_install(machine, missing, fix):
     (machine.home / "bin" / missing).unlink()
-    assert cure in machine.setup(status=2).stderr.splitlines()[-1]
+    assert fix in machine.setup(status=2).stderr.splitlines()[-1]
 
 
 def test_what_the_user_made_is_left_alone(machine):

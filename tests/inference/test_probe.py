@@ -270,7 +270,7 @@ def test_other_data_is_refused(mmt, toy, trained, tmp_path):
         "does not suit": [other.data],
         "no such folder": [tmp_path / "nowhere"],
         "no split `dev`": [toy.data, "--split", "dev"],
-        "not a way to mask": [toy.data, "--mask-source", "nouns"],
+        "not a mask": [toy.data, "--mask-source", "nouns"],
     }
     for message, arguments in cases.items():
         result = mmt("probe", *arguments, "--checkpoint", trained("nmt_gru"))

@@ -114,8 +114,8 @@ class _Model:
                 raise damaged(self.name, "the fastText model ends within its matrix")
             return np.asarray(np.memmap(self.plain_file, "<f4", "r", start, (rows, dim)))
         place = f"The unpacked {self.name} ({size / 1e9:.1f} GB, in {tempfile.gettempdir()})"
-        cure = "Set TMPDIR to a folder with room, or unpack the model yourself."
-        with filling(place, cure), tempfile.TemporaryFile() as copy:
+        fix = "Set TMPDIR to a folder with room, or unpack the model yourself."
+        with filling(place, fix), tempfile.TemporaryFile() as copy:
             for done in range(0, size, BLOCK_BYTES):
                 copy.write(_take(self.stream, min(BLOCK_BYTES, size - done), self.name))
             while self.stream.read(BLOCK_BYTES):  # the archive's checksum is tested at its end

@@ -75,9 +75,7 @@ def train_glove(corpus: Corpus, settings: Settings, folder: Path) -> Floats:
                 loss += sum(pool.map(learn, np.array_split(block, settings.threads)))
                 advance(len(block))
             losses.append(loss / counts.pairs)
-    logger.info(
-        f"Loss a pair of words ({counts.pairs:,}): {losses[0]:.4g} at first, {losses[-1]:.4g} at last."
-    )
+    logger.info(f"Loss per word pair ({counts.pairs:,}): {losses[0]:.4g} at first, {losses[-1]:.4g} at last.")
     return model.vectors()
 
 

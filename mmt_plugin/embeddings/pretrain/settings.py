@@ -42,19 +42,19 @@ class Settings(CommandSettings):
     The limits are far above real use, and inside what the libraries' integers hold.
     """
 
-    method: Annotated[str, OneOf(*METHODS)] = setting(MISSING, "The kind of vectors.")
-    dim: Annotated[int, Between(1, 10_000)] = setting(300, "Numbers in a vector.")
+    method: Annotated[str, OneOf(*METHODS)] = setting(MISSING, "The training method.")
+    dim: Annotated[int, Between(1, 10_000)] = setting(300, "The vectors' dimension.")
     window: Annotated[int, Between(1, 1000)] = setting(5, "Context words on each side.", shown="5; glove: 10")
     min_count: Count = setting(5, "Rarer words get no vector.")
     epochs: Annotated[int, Between(1, 100_000)] = setting(5, "Passes over the corpus.", shown="5; glove: 25")
-    learning_rate: Positive = setting(0.05, "The rate at the start.", "RATE")
+    learning_rate: Positive = setting(0.05, "The initial learning rate.", "RATE")
     threads: Annotated[int, Between(1, 1024)] = setting(
         available_cores(), "Cores to use.", shown="all", in_study=False
     )
     seed: Annotated[int, Between(0, 2**31 - 2000)] = setting(
         1, "With --threads 1, word2vec and glove repeat exactly."
     )
-    negatives: Annotated[int, Between(1, 1000)] = setting(5, "word2vec, fasttext: negative samples a word.")
+    negatives: Annotated[int, Between(1, 1000)] = setting(5, "word2vec, fasttext: negative samples per word.")
     x_max: Positive = setting(100.0, "glove: the count that gets full weight.")
     memory: Annotated[int, BeforeValidator(parse_memory)] = setting(
         4 << 30,

@@ -27,7 +27,7 @@ class MeteorFailed(InputError):
     """The jar is there, and does not do its job. `cause` completes a sentence that begins with the jar."""
 
     def __init__(
-        self, jar: Path, cause: str, fix: str = "Run `mmt install-meteor` for a sound copy."
+        self, jar: Path, cause: str, fix: str = "Run `mmt install-meteor` for a fresh copy."
     ) -> None:
         super().__init__(f"{jar} {cause}. {fix}")
         self.cause = cause
@@ -102,6 +102,6 @@ def run(jar: Path, hypotheses: Sequence[str], references: Sequence[str], flags: 
             jar,
             f"failed: {reasons[0] if reasons else f'exit status {result.returncode}'}",
             "Check that `java -version` works and that 2 GB of memory are free, or run `mmt install-meteor` "
-            "for a sound copy. --no-meteor scores without it.",
+            "for a fresh copy. --no-meteor scores without it.",
         )
     return result.stdout

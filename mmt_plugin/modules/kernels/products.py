@@ -1,4 +1,4 @@
-"""Matrix products, in the precision that was asked for and through the fastest library at hand."""
+"""Matrix multiplications, in the precision that was asked for and through the fastest library at hand."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -24,7 +24,7 @@ _prepared: ContextVar[dict[Any, Any] | None] = ContextVar("prepared", default=No
 
 @contextmanager
 def products_in(dtype: torch.dtype | None) -> Iterator[None]:
-    """Round the factors of large products to `dtype` inside this block. All else keeps its own precision."""
+    """Run large matrix multiplications in `dtype` inside this block. All else keeps its own precision."""
     token = _reduced_dtype.set(dtype)
     try:
         yield

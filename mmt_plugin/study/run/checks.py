@@ -75,8 +75,8 @@ def check_inputs(study: Study, steps: Sequence[Step]) -> None:
     if absent := absent_inputs(steps):
         listed = [f"  {path}" for path in absent[:_SHOWN]]
         listed += [f"  and {len(absent) - _SHOWN} more"] if len(absent) > _SHOWN else []
-        cure = "Make them, or correct their paths, which start at the study file's folder."
-        raise InputError("\n".join([f"{study.file.path} needs files that are not there:", *listed, cure]))
+        fix = "Make them, or correct their paths, which start at the study file's folder."
+        raise InputError("\n".join([f"{study.file.path} needs files that are not there:", *listed, fix]))
 
 
 def check_features(planner: Planner, plans: Sequence[CellPlan], steps: Sequence[Step]) -> None:

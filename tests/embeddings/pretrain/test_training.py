@@ -137,16 +137,16 @@ def test_a_run_that_diverges_leaves_the_old_table(train, tmp_path, method):
 
 
 @pytest.mark.parametrize(
-    ("error", "cure"), [(OSError(errno.ENOSPC, "No space"), "--temp-dir"), (MemoryError(), "--memory")]
+    ("error", "fix"), [(OSError(errno.ENOSPC, "No space"), "--temp-dir"), (MemoryError(), "--memory")]
 )
-def test_running_out_of_room_names_the_cure(train, tmp_path, monkeypatch, error, cure):
+def test_running_out_of_room_names_the_fix(train, tmp_path, monkeypatch, error, fix):
     def fail(entries):
         raise error
 
     monkeypatch.setattr(cooccurrence, "_as_pairs", fail)
     result = train("glove")
     assert result.exit_code == 2
-    assert cure in result.stderr
+    assert fix in result.stderr
     assert not os.listdir(tmp_path)
 
 

@@ -81,7 +81,7 @@ def learning_curves(runs: Sequence[Run], colours: Mapping[System, Colour]) -> by
         whole, close_up, loss = panels
         whole.set(xlabel="Epoch", ylabel="Validation BLEU")
         close_up.set(xlabel="Epoch", ylabel="Validation BLEU, close up")
-        loss.set(xlabel="Epoch", ylabel="Validation loss (bits a token)")
+        loss.set(xlabel="Epoch", ylabel="Validation loss (bits per token)")
         scores = [row["bleu"] for run in runs for row in run.history if row.get("bleu") is not None]
         if scores and max(scores) - min(scores) > CLOSE_UP_POINTS:
             close_up.set_ylim(max(scores) - CLOSE_UP_POINTS, max(scores) + CLOSE_UP_POINTS / 20)
