@@ -18,6 +18,7 @@ OPTIONAL_SPLITS = {
     "test2018": "test_2018_flickr",
     "mscoco": "test_2017_mscoco",
 }
+FEW_PAIRS = 7000  # that debiasing.yaml trains on
 
 
 def find(address: str, work: Path) -> Path | None:
@@ -95,6 +96,8 @@ def get_text(source: str, work: Path) -> None:
         if split in SPLITS or find(f"{task1}/tok/{name}.lc.norm.tok.en", work):
             for end, lines in read_split(task1, name, work).items():
                 files[f"all/{split}.{end}"] = as_text(lines)
+                if split == "train":
+                    files[f"first{FEW_PAIRS}/train.{end}"] = as_text(lines[:FEW_PAIRS])
     for name, content in files.items():
         if content is not None:
             save(work / name, content)

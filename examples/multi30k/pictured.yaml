@@ -1,6 +1,6 @@
-# The lines of Multi30k whose picture is at hand (select_pictured.sh), English to German. 17 runs.
+# The lines of Multi30k whose picture is at hand (select_pictured.sh), English to German. 8 runs.
 format_version: 1
-name: Architectures and pretraining methods on the pictured subset of Multi30k
+name: The four GRUs on the pictured subset of Multi30k
 output: work/studies/pictured
 
 data:
@@ -22,33 +22,10 @@ vectors:
     files: {en: work/vectors/en, de: work/vectors/de}
     # The text is lower-cased and the vectors are not: `mann` should get the vector of `Mann`.
     case: {de: first}
-  word2vec:
-    method: word2vec
-    corpus: &captions {en: work/captions/train.en.gz, de: work/captions/train.de.gz}
-  glove:
-    method: glove
-    corpus: *captions
-  fasttext:
-    method: fasttext
-    corpus: *captions
 
 grid:
-  # Does the picture help, and is it used?
   - pairs: [en-de]
     architectures: [nmt_gru, imagination_gru, vagnet_gru, doubly_attentive_gru]
     vectors: [random, published]
     debias: [abtt]
     probe: true
-
-  # Which method of pretraining is best?
-  - pairs: [en-de]
-    architectures: [nmt_gru]
-    vectors: [word2vec, glove, fasttext]
-    debias: [none, abtt]
-
-  # Is that a matter of the vectors' length?
-  - pairs: [en-de]
-    architectures: [nmt_gru]
-    vectors: [word2vec, glove, fasttext]
-    debias: [none]
-    norm: keep

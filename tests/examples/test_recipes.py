@@ -43,6 +43,15 @@ def test_text_saved_on_windows_comes_out_plain(recipes, dataset):
     assert (recipes.work / "all/valid.de").read_bytes() == "ein\tmann\n\nmüde\u00a0.\n".encode()
 
 
+def test_the_first_7000_pairs_are_a_set_of_their_own(recipes, dataset):
+    for path in dataset.glob("data/task1/*/train.*"):
+        path.write_text("".join(f"{path.suffix} {line}\n" for line in range(7001)))
+    recipes("get_text.sh", dataset)
+    for language in ("en", "de"):
+        found = (recipes.work / f"first7000/train.{language}").read_text().splitlines()
+        assert found == [f".{language} {line}" for line in range(7000)]
+
+
 def test_text_with_a_line_missing_is_refused(recipes, dataset):
     (dataset / "data/task1/tok/val.lc.norm.tok.de").write_text("one\ntwo\n")
     message = recipes("get_text.sh", dataset, status=2).stderr
@@ -166,7 +175,7 @@ def test_processes_share_one_batch(binarised):
 
 
 def test_mistakes_name_their_cure(binarised):
-    for arguments, cure in [
+    for arguments, fix in [
         (("binarise.sh", "pictured/en-de"), "Run select_pictured.sh first"),
         (("binarise.sh", "en-de"), "as in all/en-de"),
         (("binarise.sh", "all/en-en"), "as in all/en-de"),
@@ -178,5 +187,5 @@ def test_mistakes_name_their_cure(binarised):
         (("get_text.sh", binarised.folder), "Give Multi30k's top folder"),
         (("select_pictured.sh", binarised.folder), "none of the pictures"),
     ]:
-        assert cure in binarised(*arguments, status=2).stderr
+        assert fix in binarised(*arguments, status=2).stderr
     assert binarised.calls() == []

@@ -74,7 +74,8 @@ def test_several_grids_make_no_cell_twice():
         "en-de.nmt_gru.published.abtt.norm-keep.seed-1",
     ]
     pictured = read_study(EXAMPLES / "pictured.yaml")
-    assert (len(pictured.cells), sum(pictured.cells.values())) == (17, 8)
+    assert (len(pictured.cells), sum(pictured.cells.values())) == (8, 8)
+    assert len(read_study(EXAMPLES / "debiasing.yaml").cells) == 24
 
 
 def test_every_misspelt_key_is_an_error(read):
@@ -107,7 +108,7 @@ def test_every_misspelt_key_is_an_error(read):
         ("format_version: 1", "format_version: 2\nnew: 1", "upgrade mmt-plugin"),
         ("format_version: 1", "", "lacks 'format_version'"),
         ("", "scoring:\n  tokenize: 13b", "line 12: 'tokenize' is '13b'. Did you mean '13a'?"),
-        ("", "probing: {mask-source: [colors, nouns]}", "not a way to mask"),
+        ("", "probing: {mask-source: [colors, nouns]}", "not a mask"),
         ("", "probing: {beam: 101}", "from 1 to 100"),
         ("", "training: {lr: [1, 2]}", "takes one value"),
         ("", "per_architecture: {}\nper-architecture: {}", "line 12: 'per-architecture' is given twice"),
