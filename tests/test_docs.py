@@ -18,7 +18,8 @@ from tests.toy import ARCHITECTURES, TRANSFORMERS
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), *sorted(ROOT.glob("examples/*/README.md"))]
 FLAG = re.compile(r"(?<![\w-])--[a-z][a-z0-9-]*")
-OF_OTHER_PROGRAMS = {"--paired-ar", "--paired-bs", "--logdir"}  # sacrebleu, tensorboard
+# Those of sacrebleu, tensorboard and two forks of fairseq.
+OF_OTHER_PROGRAMS = {"--paired-ar", "--paired-bs", "--logdir", "--image-feat-path", "--visual"}
 
 every_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 
