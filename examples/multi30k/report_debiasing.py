@@ -25,7 +25,7 @@ METRICS = {"bleu": "BLEU", "chrf": "chrF", "rare": "rare-word F1"}
 CHANGES = {
     "All-but-the-Top: published, length 1": ("published abtt", "published none"),
     "All-but-the-Top: GloVe, length 1": ("glove abtt", "glove none"),
-    "All-but-the-Top: GloVe, own length": ("glove abtt norm-keep", "glove none norm-keep"),
+    "All-but-the-Top: GloVe, unscaled": ("glove abtt norm-keep", "glove none norm-keep"),
     "Localized Centering: published, length 1": ("published lc", "published none"),
     "Scaling to length 1: GloVe, `none`": ("glove none", "glove none norm-keep"),
     "Scaling to length 1: GloVe, `abtt`": ("glove abtt", "glove abtt norm-keep"),

@@ -159,7 +159,7 @@ def import_(backbone: str | None, weights: str | None, preprocessing: str | None
 
     \b
     Example:
-      mmt features import train-resnet50-avgpool.npy train-resnet50-res4frelu.npy \\
+      mmt features import train-resnet50-avgpool.npy train-resnet50-res4f_relu.npy \\
         --preset multi30k --list train.txt --text train.en --output data-bin/train.features.h5
     """
     from mmt_plugin.features.convert import import_features

@@ -56,7 +56,7 @@ def _print_summary(summary: "Summary") -> None:
         (
             "split",
             "lines",
-            "tokens (source / target)",
+            "mean tokens (src / tgt)",
             "longest",
             "unseen tokens",
             "no picture",

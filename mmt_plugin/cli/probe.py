@@ -53,7 +53,8 @@ def probe(
     if as_json:
         print_json(findings.as_dict())
         return
-    click.echo(f"{findings.architecture} on {findings.sentences:,} sentences of `{findings.split}`\n")
+    where = f"{findings.sentences:,} sentences of `{findings.split}`"
+    click.echo(f"{findings.architecture} on {where}, at beam {findings.settings['beam']}\n")
     _print_scores(findings)
     if findings.retrieval:
         _print_retrieval(findings.retrieval)
@@ -97,7 +98,7 @@ def _print_scores(findings: "Findings") -> None:
     if findings.translates_with_picture:
         settings = findings.settings
         click.echo(
-            f"shuffled: the mean of {settings['shuffles']} shuffles, in which no line keeps its picture.\n"
+            f"shuffled: no line keeps its picture (the mean over --shuffles {settings['shuffles']}).\n"
             "p and changed: against the right pictures "
             f"(permutation test, {settings['trials']:,} trials, seed {settings['seed']})."
         )

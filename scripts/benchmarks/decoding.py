@@ -154,6 +154,6 @@ def decode(
         "with start-up",
         "tokens",
         "equal lines",
-        "of the limit",
+        "of peak",
     ]
     print_table(header, rows, 1)

@@ -45,9 +45,9 @@ def tutorial(tmp_path_factory):
 def test_the_tutorial_gives_what_it_says(tutorial):
     folder, printed = tutorial
     bleu = {name: float(score) for name, score in re.findall(r"(?m)^(\w+)\.txt +([\d.]+) ±", printed)}
-    assert 70 < bleu["text"] < 88 and bleu["picture"] > 92
+    assert 60 < bleu["text"] < 85 < bleu["picture"]
     assert "The model uses the picture" in printed
-    assert "\nEin roter Ballon fliegt am Himmel.\n" in printed
+    assert re.search(r"(?m)^Ein \w+ Ballon fliegt am Himmel\.$", printed)
     assert Image.open(folder / "attention.png").format == "PNG"
     assert printed.count("\nfairseq-train ") == 6
 

@@ -28,6 +28,7 @@ def test_its_gains_are_those_of_the_study_report(script, bench, run, mmt):
     grids = yaml.safe_load((ROOT / "examples/multi30k/debiasing.yaml").read_text())["grid"]
     files = {"files": {"en": "en.vec", "de": "de.vec"}}
     bench.describe([grid | {"seeds": [1, 2]} for grid in grids], vectors={"published": files, "glove": files})
+    bench.steer("real-score", "")
     run("--only", "random")
     with pytest.raises(InputError, match=r"published\.none\.seed-1 is not finished"):
         script.read_study(bench.output)
