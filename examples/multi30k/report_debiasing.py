@@ -15,20 +15,24 @@ from matplotlib.figure import Figure
 from mmt_plugin.errors import InputError
 from mmt_plugin.evaluation.metrics import Score
 from mmt_plugin.evaluation.rare_words import count_words, word_f1
-from mmt_plugin.evaluation.seeds import gain_interval
+from mmt_plugin.evaluation.seeds import contrast_interval
 from mmt_plugin.files import atomic_path, read_json, read_lines
 from mmt_plugin.study.report.results import read_results
 
 RARE = (1, 10)  # a rare word occurs at least 1 and fewer than 10 times in the training text
 METRICS = {"bleu": "BLEU", "chrf": "chrF", "rare": "rare-word F1"}
-# What is changed, with the embeddings after and before the change.
-CHANGES = {
-    "All-but-the-Top: published, length 1": ("published abtt", "published none"),
-    "All-but-the-Top: GloVe, length 1": ("glove abtt", "glove none"),
-    "All-but-the-Top: GloVe, unscaled": ("glove abtt norm-keep", "glove none norm-keep"),
-    "Localized Centering: published, length 1": ("published lc", "published none"),
-    "Scaling to length 1: GloVe, `none`": ("glove none", "glove none norm-keep"),
-    "Scaling to length 1: GloVe, `abtt`": ("glove abtt", "glove abtt norm-keep"),
+Contrast = tuple[list[str], list[str]]  # the embeddings whose scores are added, and those subtracted
+CHANGES: dict[str, Contrast] = {
+    "Localized Centering, published": (["published lc"], ["published none"]),
+    "All-but-the-Top, published": (["published abtt"], ["published none"]),
+    "All-but-the-Top, GloVe at length 1": (["glove abtt"], ["glove none"]),
+    "All-but-the-Top, GloVe unscaled": (["glove abtt norm-keep"], ["glove none norm-keep"]),
+    "its gain unscaled, less that at length 1": (
+        ["glove abtt norm-keep", "glove none"],
+        ["glove none norm-keep", "glove abtt"],
+    ),
+    "Scaling to length 1, GloVe none": (["glove none"], ["glove none norm-keep"]),
+    "Scaling to length 1, GloVe abtt": (["glove abtt"], ["glove abtt norm-keep"]),
 }
 
 
@@ -43,10 +47,12 @@ class Initialisation:
     def mean(self, metric: str) -> float:
         return statistics.fmean(score.value for score in self.scores[metric])
 
-    def gain(self, other: "Initialisation", metric: str) -> tuple[float, float]:
-        """The difference, and half of its 95% interval over seeds and sentences."""
-        low, high = gain_interval(self.scores[metric], other.scores[metric])
-        return (low + high) / 2, (high - low) / 2
+
+def gain_of(found: dict[str, Initialisation], contrast: Contrast, metric: str) -> tuple[float, float]:
+    """The difference, and half of its 95% interval over seeds and sentences."""
+    added, subtracted = ([found[name].scores[metric] for name in side] for side in contrast)
+    low, high = contrast_interval(added, subtracted)
+    return (low + high) / 2, (high - low) / 2
 
 
 def rare_word_f1(translations: Sequence[str], references: Sequence[str], counts: Mapping[str, int]) -> Score:
@@ -94,26 +100,24 @@ def tables(found: dict[str, Initialisation]) -> str:
         lengths = " / ".join(f"{length:.2f}" for length in own.lengths)
         rows.append([name, lengths, f"{statistics.fmean(own.validation):.2f}"])
         for metric in METRICS:
-            gain = "" if name == "random" else as_text(*own.gain(found["random"], metric))
+            gain = "" if name == "random" else as_text(*gain_of(found, ([name], ["random"]), metric))
             rows[-1] += [f"{own.mean(metric):.2f}", gain]
     changes = [
-        [name, *(as_text(*found[after].gain(found[before], metric)) for metric in METRICS)]
-        for name, (after, before) in CHANGES.items()
+        [name, *(as_text(*gain_of(found, contrast, metric)) for metric in METRICS)]
+        for name, contrast in CHANGES.items()
     ]
     return f"{markdown(header, rows)}\n{markdown(['change', *METRICS.values()], changes)}"
 
 
 def draw(found: dict[str, Initialisation], path: Path) -> None:
-    pretrained = {f"{name} over random": (name, "random") for name in found if name != "random"}
+    pretrained = {f"{name} over random": ([name], ["random"]) for name in found if name != "random"}
     groups = {"tab:gray": pretrained, "tab:blue": CHANGES}
-    rows = [
-        (name.replace("`", ""), pair, colour) for colour in groups for name, pair in groups[colour].items()
-    ]
+    rows = [(name, pair, colour) for colour in groups for name, pair in groups[colour].items()]
     figure = Figure(figsize=(10, 4.4), layout="constrained")
     panels = figure.subplots(1, len(METRICS), sharey=True)
     for axes, (metric, title) in zip(panels, METRICS.items(), strict=True):
-        for place, (_, (after, before), colour) in enumerate(rows):
-            gain, margin = found[after].gain(found[before], metric)
+        for place, (_, contrast, colour) in enumerate(rows):
+            gain, margin = gain_of(found, contrast, metric)
             axes.errorbar(gain, place, xerr=margin, fmt="o", color=colour, capsize=3)
         axes.axvline(0, color="black", linewidth=1)
         axes.axhline(len(pretrained) - 0.5, color="lightgray", linewidth=1)

@@ -26,6 +26,8 @@ from mmt_plugin.evaluation.significance import (
 SENTENCES, SEEDS_AND_SENTENCES = "sentences", "seeds and sentences"
 _Z_95 = 1.959964
 
+Systems = Sequence[Sequence[Score]]  # each with a score for each of its seeds
+
 
 class Significance(NamedTuple):
     """A p-value, and the variation that it covers: SENTENCES or SEEDS_AND_SENTENCES."""
@@ -44,7 +46,7 @@ def estimate(seeds: Sequence[Score], resamples: int = RESAMPLES, seed: int = SEE
     """The mean of one system's runs, with its 95% interval. For a single run it is the bootstrap's."""
     if len(seeds) == 1:
         return Estimate.of(resampled(seeds, resamples, seed)[0])
-    error, freedom = _standard_error(_sentence_variance(seeds, [], resamples, seed), [seeds])
+    error, freedom = _standard_error(_sentence_variance([seeds], [], resamples, seed), [seeds])
     mean, margin = _mean(seeds), error * float(special.stdtrit(freedom, 0.975))
     most = math.inf if seeds[0].metric == "ter" else 100.0
     return Estimate(mean, max(0.0, mean - margin), min(most, mean + margin))
@@ -61,7 +63,7 @@ def significance(
     if len(system) == len(baseline) == 1:
         return Significance(randomisation_p_value(system[0], baseline, trials, seed), SENTENCES)
     error, freedom = _standard_error(
-        _sentence_variance(system, baseline, resamples, seed), [system, baseline]
+        _sentence_variance([system], [baseline], resamples, seed), [system, baseline]
     )
     gain = abs(_mean(system) - _mean(baseline))
     covers = SEEDS_AND_SENTENCES if min(len(system), len(baseline)) > 1 else SENTENCES
@@ -72,8 +74,14 @@ def significance(
 
 def gain_interval(system: Sequence[Score], baseline: Sequence[Score]) -> tuple[float, float]:
     """A 95% interval for the system's mean less the baseline's, from the t-test's standard error."""
-    error, freedom = _standard_error(_sentence_variance(system, baseline), [system, baseline])
-    gain, margin = _mean(system) - _mean(baseline), error * float(special.stdtrit(freedom, 0.975))
+    return contrast_interval([system], [baseline])
+
+
+def contrast_interval(added: Systems, subtracted: Systems) -> tuple[float, float]:
+    """The same for a sum of different systems' means less another, such as the difference of two gains."""
+    error, freedom = _standard_error(_sentence_variance(added, subtracted), [*added, *subtracted])
+    gain = sum(map(_mean, added)) - sum(map(_mean, subtracted))
+    margin = error * float(special.stdtrit(freedom, 0.975))
     return gain - margin, gain + margin
 
 
@@ -82,16 +90,16 @@ def _mean(seeds: Sequence[Score]) -> float:
 
 
 def _sentence_variance(
-    added: Sequence[Score], subtracted: Sequence[Score], resamples: int = RESAMPLES, seed: int = SEED
+    added: Systems, subtracted: Systems, resamples: int = RESAMPLES, seed: int = SEED
 ) -> float:
-    """The bootstrap's variance of one mean less another, with the same sentences drawn for every run."""
-    weights = [1 / len(added)] * len(added) + [-1 / len(subtracted) for _ in subtracted]
-    return (
-        Estimate.of(np.dot(weights, resampled([*added, *subtracted], resamples, seed))).margin / _Z_95
-    ) ** 2
+    """The bootstrap's variance of some means less others, with the same sentences drawn for every run."""
+    signed = [(1, seeds) for seeds in added] + [(-1, seeds) for seeds in subtracted]
+    weights = [sign / len(seeds) for sign, seeds in signed for _ in seeds]
+    runs = [score for _, seeds in signed for score in seeds]
+    return (Estimate.of(np.dot(weights, resampled(runs, resamples, seed))).margin / _Z_95) ** 2
 
 
-def _standard_error(sentence_variance: float, systems: Sequence[Sequence[Score]]) -> tuple[float, float]:
+def _standard_error(sentence_variance: float, systems: Systems) -> tuple[float, float]:
     """Returns the error and its degrees of freedom. The bootstrap's share counts as known exactly."""
     shares = [
         (statistics.variance(score.value for score in seeds) / len(seeds), len(seeds) - 1)

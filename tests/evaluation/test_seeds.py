@@ -46,3 +46,16 @@ def test_a_lucky_seed_is_significant_only_over_sentences():
 def test_identical_systems_do_not_differ():
     runs = [mean_score(np.arange(9))] * 2
     assert seeds.significance(runs, runs).p_value == 1
+
+
+def test_the_difference_of_two_gains_sums_four_variances():
+    """All sentences count alike, so only the seeds vary: by 1/3 for each mean, with 8 degrees of freedom."""
+    a, b, c, d = (
+        [
+            Score("made", "", np.full((10, 1), mean + step), lambda totals: totals[0] / 10)
+            for step in (-1, 0, 1)
+        ]
+        for mean in (30, 20, 27, 24)
+    )
+    margin = 2.306004 * (4 / 3) ** 0.5
+    assert seeds.contrast_interval([a, d], [b, c]) == pytest.approx((7 - margin, 7 + margin))

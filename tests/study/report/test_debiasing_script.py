@@ -40,7 +40,7 @@ def test_its_gains_are_those_of_the_study_report(script, bench, run, mmt):
     rows = json.loads(mmt("study", "report", bench.output, "--json").stdout)["rows"]
     assert len(found) == 8 and len(rows) == 16
     for row in rows[2:]:
-        gain, margin = found[row["embedding"]].gain(found["random"], row["metric"])
+        gain, margin = script.gain_of(found, ([row["embedding"]], ["random"]), row["metric"])
         assert (gain - margin, gain + margin) == pytest.approx((row["gain_low"], row["gain_high"]))
     assert "| glove abtt norm-keep | 2.00 / 3.00 |" in script.tables(found)
     script.draw(found, bench.folder / "plot.png")
