@@ -59,7 +59,7 @@ class FolderText:
             self.vocabulary, tokens = learn_vocabulary(words, steps, settings)
             self._words |= words
             self._tokens |= tokens
-        folder.claim("dictionaries or preprocessing", checksum(self.vocabulary.files().values()))
+        folder.claim("dictionaries or text steps", checksum(self.vocabulary.files().values()))
 
     def tokens(self, split: Split) -> Sides:
         if split.name not in self._tokens:

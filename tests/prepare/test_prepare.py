@@ -1,4 +1,5 @@
 import io
+import json
 import os
 import shlex
 from pathlib import Path
@@ -190,3 +191,9 @@ def test_text_in_subwords_gives_the_folder_of_its_words(prepare, pieces, flags):
         prepare(f"-s en -t de --train {name} {flags}", output=f"{name}-bin")
     for name in ("references/train.de", "dict.en.txt", "train.en-de.en.bin", "preprocessing.json"):
         assert Path("pieces-bin", name).read_bytes() == Path("words-bin", name).read_bytes()
+
+
+def test_the_parts_keep_the_names_under_which_older_folders_record_them(prepare):
+    prepare("-s en -t de --train train.tsv")
+    parts = json.loads(Path("out/prepared.json").read_text())["parts"]
+    assert set(parts) == {"dictionaries or text steps", "flags", "the text of `train`", "training text"}
