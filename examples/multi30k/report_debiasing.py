@@ -69,13 +69,12 @@ def read_study(folder: Path) -> dict[str, Initialisation]:
     test, found = results.tests[0], dict[str, Initialisation]()
     counts = count_words(read_lines(test.training_target))
     steps = {cell["name"]: cell["steps"] for cell in read_json(folder / "study.json")["cells"]}
-    for run in results.runs:
+    texts = [run.tests[test.name].translations for run in results.runs]
+    for run, translations, scores in zip(results.runs, texts, test.scorer.scores(texts), strict=True):
         prepared = [folder / step for step in steps[run.name] if step.startswith("embeddings/")]
         lengths = [read_json(step.with_name("coverage.json"))["length_after"] for step in prepared]
         own = found.setdefault(run.system.embedding, Initialisation(lengths, [], {}))
         own.validation.append(max(row["bleu"] for row in run.history))
-        translations = run.tests[test.name].translations
-        scores = test.scorer.scores([translations])[0]
         for metric, score in (scores | {"rare": rare_word_f1(translations, test.references, counts)}).items():
             own.scores.setdefault(metric, []).append(score)
     return found

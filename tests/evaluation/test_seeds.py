@@ -50,12 +50,6 @@ def test_identical_systems_do_not_differ():
 
 def test_the_difference_of_two_gains_sums_four_variances():
     """All sentences count alike, so only the seeds vary: by 1/3 for each mean, with 8 degrees of freedom."""
-    a, b, c, d = (
-        [
-            Score("made", "", np.full((10, 1), mean + step), lambda totals: totals[0] / 10)
-            for step in (-1, 0, 1)
-        ]
-        for mean in (30, 20, 27, 24)
-    )
+    a, b, c, d = ([mean_score(np.full(10, mean + step)) for step in (-1, 0, 1)] for mean in (30, 20, 27, 24))
     margin = 2.306004 * (4 / 3) ** 0.5
     assert seeds.contrast_interval([a, d], [b, c]) == pytest.approx((7 - margin, 7 + margin))
