@@ -154,6 +154,6 @@ def decode(
         "with start-up",
         "tokens",
         "equal lines",
-        "of peak",
+        "of peak FLOP/s",
     ]
     print_table(header, rows, 1)

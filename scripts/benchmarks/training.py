@@ -92,7 +92,9 @@ def train(
                 ratio = spread([run.tokens / stock.tokens for run, stock in zip(runs, baseline, strict=True)])
                 peak = max(run.peak_mb for run in runs)
                 rows.append([arch, precision, f"{sentences:.0f}", ratio, f"{peak:.0f}", share])
-    print_table(["model", "precision", "sentences/s", "ratio (least to most)", "peak MB", "of peak"], rows, 2)
+    print_table(
+        ["model", "precision", "sentences/s", "ratio (least to most)", "peak MB", "of peak FLOP/s"], rows, 2
+    )
 
 
 def _contenders(
