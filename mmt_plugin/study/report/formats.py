@@ -52,6 +52,7 @@ def as_records(tables: Sequence[Summary]) -> list[dict[str, Any]]:
             "signature": table.signatures.get(metric),
             "system": row.system.title,
             "study": table.test.study,
+            "validation_bleu": row.validation_bleu,
         }
         for table in tables
         for row in table.rows

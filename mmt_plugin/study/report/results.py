@@ -67,6 +67,11 @@ class Run:
         scored = [row for row in reversed(self.history) if row.get(metric) is not None]
         return (max if metric == "bleu" else min)(scored, key=lambda row: row[metric], default=None)
 
+    @property
+    def validation_bleu(self) -> float | None:
+        """That of the checkpoint that is decoded, if validation computed BLEU."""
+        return (self.best_validation(self.metric) or {}).get("bleu")
+
 
 @dataclass(frozen=True)
 class TestSet:

@@ -52,6 +52,12 @@ class Row:
         """Whether it has a baseline, and both have scores."""
         return any(figures.gain is not None for figures in self.figures.values())
 
+    @property
+    def validation_bleu(self) -> float | None:
+        """The mean over the same seeds as the test scores, or None unless each of them has one."""
+        scores = [run.validation_bleu for run in self.runs if run.validation_bleu is not None]
+        return statistics.fmean(scores) if scores and len(scores) == len(self.runs) else None
+
 
 @dataclass(frozen=True)
 class Summary:

@@ -35,6 +35,8 @@ def lay_out(results: Results, table: Summary) -> PrintedTable:
     header.append("seeds")
     for metric in table.signatures:
         header += [METRIC_TITLES[metric], "gain", "p"]
+    is_validated = any(row.validation_bleu is not None for row in table.rows)
+    header += ["validation BLEU"] * is_validated
     rows: list[list[str]] = []
     gains = {}
     for row in table.rows:
@@ -44,6 +46,7 @@ def lay_out(results: Results, table: Summary) -> PrintedTable:
             if figures and figures.gain and figures.is_significant:
                 gains[len(rows), len(cells) + 1] = figures.gain
             cells += _texts(row, figures)
+        cells += ["" if row.validation_bleu is None else f"{row.validation_bleu:.2f}"] * is_validated
         rows.append(cells)
     test = table.test
     sentences = f" ({len(test.references):,} sentences)" if test.references else ""
@@ -98,6 +101,11 @@ def _notes(table: Summary) -> list[str]:
         notes.append(
             f"A p-value with {DAGGER} does not cover the variation between seeds, as one side or both have a "
             "single seed. It covers the choice of test sentences; another seed may reverse the result."
+        )
+    if any(row.validation_bleu is not None for row in table.rows):
+        notes.append(
+            "Choose settings by validation BLEU. It is the mean over the decoded checkpoints, as training "
+            "measured it: by default at beam 1, whatever the test sets' beam."
         )
     if counts := _runaway_counts(table):
         notes.append(

@@ -200,6 +200,39 @@ def test_a_study_without_any_scores_shows_its_curves_and_best_epochs(copy):
         assert re.findall('<td class="figure">(.*)</td>', row) == shown
 
 
+def test_validation_bleu_is_the_mean_of_the_checkpoints_that_were_scored(copy):
+    cases = {
+        "random.seed-1": ("bleu", [20.0, 33.0, 31.0]),
+        "random.seed-2": ("loss", [20.0, 30.0, 39.0]),  # its lowest loss is the second
+        "mine.abtt.seed-1": ("loss", [None] * 3),  # the other seed alone would be no mean of both
+        "mine.lc.seed-1": ("bleu", [1.0, 2.0, 12.25]),
+        "mine.lc.seed-2": ("bleu", [90.0] * 3),  # it failed, and so has no test score
+    }
+    for cell, (metric, scores) in cases.items():
+        validations = [
+            {"epoch": epoch, "loss": loss, "bleu": score}
+            for epoch, loss, score in zip([1, 2, 3], [5.0, 2.0, 3.0], scores, strict=True)
+        ]
+        history = {"format_version": 1, "metric": metric, "validations": validations}
+        file_of(copy, f"nmt_gru.{cell}", "train.log").with_name("history.json").write_text(
+            json.dumps(history)
+        )
+    report = write_report(copy)
+    rows = bleu_rows(report.data["rows"])
+    for embedding, value, text in [
+        ("random", 31.5, "31.50 "),
+        ("mine abtt", None, ""),
+        ("mine lc", 12.25, "12.25 "),
+    ]:
+        assert rows["nmt_gru", embedding]["validation_bleu"] == value
+        assert re.search(rf"\| nmt_gru \| {embedding} \|.*\| {text}\|\n", unpadded(report.markdown))
+    assert "| p | validation BLEU |" in unpadded(report.markdown)
+
+    for history in copy.glob("cells/*/history.json"):
+        history.unlink()
+    assert "validation BLEU" not in write_report(copy).markdown
+
+
 def test_systems_with_runaway_translations_are_named(copy, mmt, report):
     assert "Runaway" not in report.markdown
     for record in copy.glob("cells/*.random.*/test.score.*.record.json"):
