@@ -9,9 +9,9 @@ data: work/pictured/vit
 systems:
   Text only: {architecture: nmt_transformer}
   Gated fusion: {architecture: gated_transformer}
-  Selective attention: {architecture: selective_transformer}
+  Selective attention: {architecture: selective_transformer, training: {max-epoch: 40}}
 
-training: {mask-source: colors}
+training: {mask-source: colors, max-epoch: 50}
 decoding: {beam: 5}
 probing: {mask-source: colors}
 grid: {pairs: en-de, probe: true}

@@ -13,5 +13,6 @@ systems:
   Consistency loss: {architecture: nmt_transformer, training: {consistency-weight: 1}}
   Debiased vectors: {architecture: nmt_transformer, vectors: published, debias: abtt}
 
+training: {max-epoch: 56}
 decoding: {beam: 5}
 grid: {pairs: en-de}
