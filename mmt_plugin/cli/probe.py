@@ -71,7 +71,7 @@ def _print_scores(findings: "Findings") -> None:
         "pictures",
         *(c for m in findings.signatures for c in (METRIC_TITLES[m], "p")),
         "changed",
-        *["colours"] * has_colors,
+        *["colours", "p"] * has_colors,
     ]
     rows = []
     for condition in findings.conditions:
@@ -88,6 +88,7 @@ def _print_scores(findings: "Findings") -> None:
             row.append(f"{outcome.changed:.1f}%" if outcome.p_values else "")
             if condition.hidden_colors:
                 row.append(f"{outcome.color_accuracy:.1f}% of {condition.hidden_colors:,}")
+                row.append(format_p(outcome.color_p_value) if outcome.color_p_value else "")
             rows.append(row)
     print_table(header, rows, text_columns=2)
     click.echo(f"\nBLEU: {findings.signatures['bleu']}")

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pytest
 
 from mmt_plugin.inference.probe.findings import Condition, Findings, Outcome, format_p
@@ -9,6 +11,12 @@ def condition(right, shuffled, p, mask="none", changed=10.0, metric="bleu"):
 
     wrong = outcome(shuffled, changed, {"bleu": 1.0, "chrf": 1.0, metric: p})
     return Condition(mask, 0.0, outcome(right), wrong, wrong)
+
+
+def colours(right, shuffled, p, count=126, mask="colors", bleu_p=0.3):
+    plain = condition(30, 29, bleu_p, mask)
+    wrong = replace(plain.shuffled, color_accuracy=shuffled, color_p_value=p)
+    return Condition(mask, 0.0, replace(plain.right, color_accuracy=right), wrong, wrong, count)
 
 
 @pytest.mark.parametrize(
@@ -35,6 +43,17 @@ def condition(right, shuffled, p, mask="none", changed=10.0, metric="bleu"):
             False,
             "no evidence that the picture helps",
         ),
+        # Colours are few among the words, so BLEU can miss what their own count shows.
+        (
+            [colours(45, 25, 0.04)],
+            True,
+            "uses the picture for colours: with words masked (colors), it names 45.0% of 126 hidden colours",
+        ),
+        ([colours(25, 45, 0.001)], False, "no evidence"),
+        ([colours(45, 25, 0.001, bleu_p=0.01)], True, "uses the picture: with words masked (colors), BLEU"),
+        ([colours(0, 0, 1, 3, "none"), colours(45, 25, 0.02)], True, "uses the picture for colours"),
+        ([colours(0, 0, 1, 3, "none"), colours(45, 25, 0.04, bleu_p=0.04)], False, "no evidence"),
+        ([colours(100, 0, 0.005, 3, "none"), colours(30, 29, 0.8)], False, "no evidence"),
     ],
 )
 def test_the_verdict_claims_no_more_than_the_figures_show(conditions, uses, words):

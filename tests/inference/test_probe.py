@@ -1,3 +1,4 @@
+import functools
 import json
 
 import h5py
@@ -10,9 +11,11 @@ from mmt_plugin.checkpoint.reading import Checkpoint
 from mmt_plugin.checkpoint.record import Record
 from mmt_plugin.errors import InputError
 from mmt_plugin.evaluation.metrics import chrf
+from mmt_plugin.evaluation.significance import randomisation_p_value
 from mmt_plugin.inference.decoding import LoadedModel
 from mmt_plugin.inference.probe import probe, retrieval
 from mmt_plugin.inference.probe.colors import HiddenColors
+from mmt_plugin.inference.probe.findings import compare_runs
 from mmt_plugin.text.masking import Masking
 from tests.inference.checkpoints import edited
 from tests.toy import COLOURS
@@ -38,6 +41,7 @@ def test_a_model_that_reads_the_colour_from_the_picture_uses_it(toy, trained, tm
     )
     assert whole.none.changed > 0
     assert whole.hidden_colors == masked.hidden_colors == 21
+    assert whole.shuffled.color_p_value < 0.01
     for outcome in (whole.right, whole.shuffled):
         expected = np.mean([colours_right(run, references) for run in outcome.translations])
         assert outcome.color_accuracy == pytest.approx(100 * expected)
@@ -85,11 +89,18 @@ def test_colour_accuracy_counts_the_colours_that_the_source_lacks():
     for mask, (count, accuracy) in counted.items():
         masking = Masking.chosen(mask, "en", None)
         colors = HiddenColors([line.split() for line in sources], references, masking, ("en", "de"))
-        assert (colors.count, colors.accuracy(translations), colors.accuracy(references)) == (
-            count,
-            accuracy,
-            100,
-        )
+        found = colors.count, colors.accuracy(translations).value, colors.accuracy(references).value
+        assert found == (count, accuracy, 100)
+
+
+def test_the_p_value_of_colours_is_that_of_a_sign_test():
+    # The right pictures name 7 colours that the wrong ones miss, and miss 1 that they name.
+    right, wrong = ["rot"] * 7 + ["blau", "rot", "blau"], ["blau"] * 7 + ["rot", "rot", "blau"]
+    colors = HiddenColors([["hat"]] * 10, ["rot"] * 10, None, ("en", "de"))
+    test = functools.partial(randomisation_p_value, trials=20_000, groups=np.arange(10))
+    first, shuffled, none = compare_runs([right, wrong, right], [{}] * 3, test, colors)
+    assert (first.color_accuracy, first.color_p_value, none.color_p_value) == (80, None, 1)
+    assert shuffled.color_p_value == pytest.approx(2 * (1 + 8) / 2**8, abs=0.005)
 
 
 def test_an_ensemble_in_a_language_without_a_list_of_colours(mmt, toy, trained, tmp_path):
@@ -125,7 +136,7 @@ def test_max_length_cuts_every_translation(toy, trained):
 def test_the_report_ends_with_the_verdict(mmt, toy, trained):
     lines = mmt("probe", toy.data, "--checkpoint", trained("vagnet_gru"), "--trials", 50).stdout.splitlines()
     assert lines[-1] == probe(toy.data, trained("vagnet_gru"), trials=50).verdict
-    assert sum(line.rstrip().endswith("% of 21") for line in lines) == 3
+    assert sum("% of 21 " in line for line in lines) == 3
     assert any(line.split()[:3] == ["recall@1", "recall@5", "recall@10"] for line in lines)
 
 

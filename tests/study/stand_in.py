@@ -139,7 +139,7 @@ def probe():
     halfway()
     outcomes = {"right": 30.5, "shuffled": 20.25, "none": 10}
     condition = {
-        name: {"bleu": bleu, "color_accuracy": 2 * bleu, "p_values": {"bleu": 0.02}}
+        name: {"bleu": bleu, "color_accuracy": 2 * bleu, "color_p_value": 0.03, "p_values": {"bleu": 0.02}}
         for name, bleu in outcomes.items()
     }
     found = {

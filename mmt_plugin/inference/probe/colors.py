@@ -3,6 +3,9 @@
 from collections import Counter
 from collections.abc import Sequence
 
+import numpy as np
+
+from mmt_plugin.evaluation.metrics import Score
 from mmt_plugin.text.colors import colors_named
 from mmt_plugin.text.masking import Masking
 from mmt_plugin.text.subwords import group_into_words
@@ -31,13 +34,13 @@ class HiddenColors:
                 self._lines[line] = wanted - shown, wanted & shown
         self.count = sum(hidden.total() for hidden, _ in self._lines.values())
 
-    def accuracy(self, translations: Sequence[str]) -> float:
+    def accuracy(self, translations: Sequence[str]) -> Score:
         """The percentage of them that the translations name."""
-        right = sum(
-            ((colors_named(translations[line], self._language) - shown) & hidden).total()
-            for line, (hidden, shown) in self._lines.items()
-        )
-        return 100 * right / self.count
+        counts = np.zeros((len(translations), 2), dtype=np.int64)  # named and hidden
+        for line, (hidden, shown) in self._lines.items():
+            named = (colors_named(translations[line], self._language) - shown) & hidden
+            counts[line] = named.total(), hidden.total()
+        return Score("colors", self._language, counts, lambda totals: float(100 * totals[0] / totals[1]))
 
 
 def _visible(tokens: list[str], masking: Masking | None) -> str:

@@ -25,6 +25,7 @@ class Outcome:
         p_values: by metric, against the right pictures; empty for those themselves.
         translations: runs x sentences.
         color_accuracy: the percentage of the hidden colours that the runs name, if any are hidden.
+        color_p_value: of that, against the right pictures.
     """
 
     runs: list[dict[str, float]]
@@ -32,6 +33,7 @@ class Outcome:
     p_values: dict[str, float] = field(default_factory=dict)
     translations: list[list[str]] = field(default_factory=list, repr=False)
     color_accuracy: float | None = None
+    color_p_value: float | None = None
 
     @property
     def scores(self) -> dict[str, float]:
@@ -44,6 +46,7 @@ class Outcome:
         return {
             **by_metric(self.scores),
             "color_accuracy": self.color_accuracy,
+            "color_p_value": self.color_p_value,
             "changed": self.changed,
             "p_values": by_metric(self.p_values),
             "runs": self.runs,
@@ -60,14 +63,16 @@ def compare_runs(
 
     The only run of a model that can't see the picture stands for all three. `test` gives a p-value.
     """
+    named = [colors.accuracy(run) for run in runs] if colors and colors.count else []
 
     def outcome(places: Sequence[int], tested: bool = True) -> Outcome:
         texts, found = [runs[place] for place in places], [scores[place] for place in places]
         changed = statistics.fmean(a != b for text in texts for a, b in zip(text, runs[0], strict=True))
         p_values = {m: test(right, [run[m] for run in found]) for m, right in scores[0].items() if tested}
         values = [{metric: score.value for metric, score in run.items()} for run in found]
-        named = statistics.fmean(map(colors.accuracy, texts)) if colors and colors.count else None
-        return Outcome(values, 100 * changed, p_values, texts, named)
+        accuracy = statistics.fmean(named[place].value for place in places) if named else None
+        color_p_value = test(named[0], [named[place] for place in places]) if named and tested else None
+        return Outcome(values, 100 * changed, p_values, texts, accuracy, color_p_value)
 
     last = len(runs) - 1
     return outcome([0], tested=False), outcome(range(1, last) or [0]), outcome([last])
@@ -108,6 +113,13 @@ class Condition:
             f"with shuffled ones (p = {format_p(self.p_value)})"
         )
 
+    def color_figures(self) -> str:
+        return (
+            f"it names {self.right.color_accuracy:.1f}% of {self.hidden_colors:,} hidden colours "
+            f"with the right pictures and {self.shuffled.color_accuracy:.1f}% with shuffled ones "
+            f"(p = {format_p(self.shuffled.color_p_value or 1)})"
+        )
+
     def as_dict(self) -> dict[str, Any]:
         outcomes = {name: getattr(self, name).as_dict() for name in ("right", "shuffled", "none")}
         return {"mask": self.mask, "hidden": self.hidden, "hidden_colors": self.hidden_colors, **outcomes}
@@ -130,7 +142,7 @@ class Findings:
     @property
     def uses_picture(self) -> bool:
         """Whether the right pictures are significantly better than shuffled ones under some condition."""
-        return self._evidence() is not None
+        return bool(self._evidence() or self._color_evidence())
 
     @property
     def verdict(self) -> str:
@@ -145,6 +157,11 @@ class Findings:
             return (
                 f"The model uses the picture {_situation(evidence)}, where {evidence.figures()}, but there "
                 f"is no evidence that it helps {_situation(first)}, where {first.figures()}."
+            )
+        if colored := self._color_evidence():
+            return (
+                f"The model uses the picture for colours: {_situation(colored)}, {colored.color_figures()}, "
+                f"while {colored.figures()}."
             )
         if not any(condition.shuffled.changed for condition in self.conditions):
             return (
@@ -176,12 +193,27 @@ class Findings:
         }
 
     def _evidence(self) -> Condition | None:
-        """The first condition under which the picture helps. Further ones share one level (Bonferroni)."""
-        further = len(self.conditions) - 1
+        """The first condition under which the picture raises the score."""
         for index, condition in enumerate(self.conditions):
-            if condition.gain > 0 and condition.p_value < SIGNIFICANCE_LEVEL / (further if index else 1):
+            if condition.gain > 0 and condition.p_value < (
+                self._further_level if index else SIGNIFICANCE_LEVEL
+            ):
                 return condition
         return None
+
+    def _color_evidence(self) -> Condition | None:
+        """The condition that hides the most colours, if the picture gives more of them away."""
+        most = max(self.conditions, key=lambda condition: condition.hidden_colors or 0)
+        right, shuffled = most.right.color_accuracy, most.shuffled.color_accuracy
+        if right is None or shuffled is None or right <= shuffled:
+            return None
+        return most if (most.shuffled.color_p_value or 1) < self._further_level else None
+
+    @property
+    def _further_level(self) -> float:
+        """The tests of further masks and the one of colours share one level (Bonferroni)."""
+        has_colors = any(condition.hidden_colors for condition in self.conditions)
+        return SIGNIFICANCE_LEVEL / (len(self.conditions) - 1 + has_colors)
 
     def _text_only_verdict(self) -> str:
         if not self.trains_with_picture:

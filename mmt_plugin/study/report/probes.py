@@ -16,7 +16,7 @@ _NOTES = {
     "p": "p is for right against shuffled in one trained model, and does not cover the "
     "variation between seeds.",
     "colours": "colours is the percentage of the hidden colours that the translations name, with the right / "
-    "shuffled / no pictures, and the number of those colours.",
+    "shuffled / no pictures, the number of those colours, and p for right against shuffled.",
     "recall@10": "recall@10 is the percentage of sentences whose own picture the "
     "model ranks among the first ten.",
     "uses it": "The last column sums up a cell's rows: yes if the right pictures do "
@@ -72,4 +72,6 @@ def _colors(condition: dict[str, Any], with_picture: bool) -> str:
     shares = (
         condition[pictures]["color_accuracy"] for pictures in (_PICTURES if with_picture else ["right"])
     )
-    return " / ".join(f"{share:.1f}" for share in shares) + f" of {count:,}"
+    p_value = condition["shuffled"].get("color_p_value")
+    tested = f", p {p_text(p_value)}" if with_picture and p_value else ""
+    return " / ".join(f"{share:.1f}" for share in shares) + f" of {count:,}{tested}"

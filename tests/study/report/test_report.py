@@ -171,7 +171,7 @@ def test_cells_stay_text_in_markdown_and_latex():
 
 def test_probes_get_a_table(report):
     row = "| en-de.vagnet_gru.random.seed-1 | test | none | 30.50 | 20.25 | 10.00 | 0.020 |"
-    row += " 61.0 / 40.5 / 20.0 of 8 | 75.0 | 25.0 | yes |"
+    row += " 61.0 / 40.5 / 20.0 of 8, p 0.030 | 75.0 | 25.0 | yes |"
     assert row in unpadded(report.markdown)
 
 
