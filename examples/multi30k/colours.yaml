@@ -11,7 +11,7 @@ systems:
   Gated fusion: {architecture: gated_transformer}
   Selective attention: {architecture: selective_transformer, training: {max-epoch: 40}}
 
-training: {mask-source: colors, max-epoch: 50}
+training: {mask-source: colors, consistency-weight: 0, max-epoch: 50}
 decoding: {beam: 5}
 probing: {mask-source: colors}
 grid: {pairs: en-de, probe: true}

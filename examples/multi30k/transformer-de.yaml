@@ -9,10 +9,19 @@ vectors:
     files: {en: work/vectors/en, de: work/vectors/de}
 
 systems:
-  Transformer-Tiny: {architecture: nmt_transformer}
+  Transformer-Tiny: {architecture: nmt_transformer, training: {consistency-weight: 0}}
   Consistency loss: {architecture: nmt_transformer, training: {consistency-weight: 1}}
-  Debiased vectors: {architecture: nmt_transformer, vectors: published, debias: abtt}
+  Debiased vectors: {architecture: nmt_transformer, vectors: published, debias: abtt, training: {consistency-weight: 0}}
 
-training: {max-epoch: 56}
+# A short schedule, for a CPU: 30 epochs of 234 updates, with a linear decay to 0.
+training:
+  max-tokens: 2048
+  dropout: 0.2
+  lr: 0.003
+  lr-scheduler: polynomial_decay
+  warmup-updates: 800
+  total-num-update: 7020
+  max-epoch: 30
+
 decoding: {beam: 5}
 grid: {pairs: en-de}

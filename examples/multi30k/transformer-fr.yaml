@@ -5,7 +5,7 @@ output: work/studies/transformer-fr
 data: work/all/en-fr-bpe/data-bin
 
 systems:
-  Transformer-Tiny: {architecture: nmt_transformer}
+  Transformer-Tiny: {architecture: nmt_transformer, training: {consistency-weight: 0}}
 
 # A short schedule, for a CPU: 50 epochs of 241 updates, with a linear decay to 0.
 training:

@@ -68,7 +68,7 @@ train_and_translate() {
   esac
   logged "$1" fairseq-train data-bin --user-dir "$plugin" --arch "$1" --save-dir "runs/$1" \
     --encoder-embed-path vectors/abtt.en.vec --decoder-embed-path vectors/abtt.de.vec \
-    --encoder-embed-dim 32 --decoder-embed-dim 32 "${own[@]}" --dropout 0 \
+    --encoder-embed-dim 32 --decoder-embed-dim 32 "${own[@]}" --dropout 0 --consistency-weight 0 \
     --lr 0.004 --adam-betas '(0.9, 0.98)' --batch-size 48 --max-epoch 12
   logged "$1" fairseq-generate data-bin --user-dir "$plugin" --path "runs/$1/checkpoint_best.pt" --beam 1 \
     --results-path "runs/$1"

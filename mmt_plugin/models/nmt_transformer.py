@@ -54,6 +54,7 @@ class NmtTransformer(MultimodalModel, TransformerModelBase):
         "adam_betas": "(0.9, 0.98)",
         "clip_norm": 0.0,
         "label_smoothing": 0.1,
+        "consistency_weight": 1.0,
         "average_epochs": 10,
     }
 

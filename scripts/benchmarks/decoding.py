@@ -15,7 +15,7 @@ from mmt_plugin.cli.output import print_table
 from .corpus import dictionary_size, sentence_lengths, workspace, write_features
 from .families import FAMILY_OF, GRUS, TRANSFORMERS
 from .measure import device, measure, multiplication_rate, program, spread
-from .training import DATA_HELP, PLUGIN, fairseq_train
+from .training import DATA_HELP, ONE_PASS, PLUGIN, fairseq_train
 
 BATCH, LONGEST = 128, 50  # sentences and tokens, on every side
 SEARCH = ["--batch-size", BATCH, "--max-len-b", LONGEST, "--required-batch-size-multiple", 1]
@@ -138,7 +138,7 @@ def decode(
 
         families: list[Contenders] = []
         if given != "nmt_gru":
-            ours = checkpoint or trained("nmt_transformer", *PLUGIN, "--warmup-updates", 100)
+            ours = checkpoint or trained("nmt_transformer", *PLUGIN, *ONE_PASS, "--warmup-updates", 100)
             families.append(_transformers(data, scratch, ours))
         if given != "nmt_transformer":
             paths = {"lstm": baseline or trained("lstm", *GRUS.baseline(data))}

@@ -11,7 +11,7 @@ from mmt_plugin.features.store import FeatureFile
 from .corpus import LINES, write_corpus, write_features
 from .families import FAMILY_OF
 from .measure import processor
-from .training import PLUGIN, fairseq_train, logged
+from .training import ONE_PASS, PLUGIN, fairseq_train, logged
 
 
 @click.command()
@@ -65,7 +65,7 @@ def feature_memory(arch: str, features: Path | None, updates: int) -> None:
             features = Path(scratch, "large.h5")
             write_features(features, lines, lines, regions)
         for file in (small, features):
-            flags = ["--arch", arch, "--image-features", file, "--max-update", updates]
+            flags = ["--arch", arch, *ONE_PASS, "--image-features", file, "--max-update", updates]
             run = fairseq_train(data, *PLUGIN, *flags, "--no-save", "--save-dir", scratch)
             click.echo(
                 f"{file.stat().st_size / 1e9:.1f} GB file: peak {run.peak_mb:.0f} MB in {updates} updates"

@@ -17,6 +17,7 @@ from .measure import Measurement, device, measure, multiplication_rate, program,
 
 DATA_HELP = "Binarised Multi30k.  [default: generated data of its shape]"
 PLUGIN = ["--user-dir", mmt_plugin.__path__[0]]
+ONE_PASS = ["--consistency-weight", "0"]  # as the stock models train
 LOG_EVERY = 5
 
 
@@ -101,7 +102,7 @@ def _contenders(
     family: Family, architectures: list[str], precisions: dict[str, list[str]], data: Path, scratch: Path
 ) -> dict[tuple[str, str], list[object]]:
     """Each run's flags, by its architecture and precision."""
-    ours = [*PLUGIN, "--image-features", scratch / "features.h5"]
+    ours = [*PLUGIN, *ONE_PASS, "--image-features", scratch / "features.h5"]
     stock: dict[tuple[str, str], list[object]] = {(family.stock, "fp32"): [*family.baseline(data)]}
     return stock | {
         (arch, precision): ["--arch", arch, *ours, *flags]

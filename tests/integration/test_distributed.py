@@ -51,7 +51,7 @@ def on_two_processes(*flags):
     [
         ("imagination_gru", SMALL),
         ("vagnet_gru", [*SMALL, "--criterion", "label_smoothed_cross_entropy"]),
-        ("gated_transformer", [*SMALL_TRANSFORMER, "--consistency-weight", 1]),
+        ("gated_transformer", SMALL_TRANSFORMER),
     ],
 )
 def test_two_processes_train_one_model_though_one_sees_no_picture(toy, tmp_path, arch, more):

@@ -10,6 +10,7 @@ from fairseq.distributed.utils import infer_init_method
 import mmt_plugin.models  # noqa: F401
 from mmt_plugin.errors import InputError
 from mmt_plugin.tasks import command_line
+from tests.toy import TRANSFORMERS
 
 
 @pytest.fixture(autouse=True)
@@ -77,6 +78,12 @@ def test_a_transformer_brings_its_recipe_and_keeps_it_under_another_optimiser_or
     for flags in ("", "--optimizer adam --lr-scheduler cosine --criterion label_smoothed_cross_entropy"):
         args = parsed(f"--arch gated_transformer {flags}")
         assert {name: args[name] for name in expected} == expected
+
+
+def test_only_transformers_have_the_consistency_loss_by_default():
+    weights = {arch: parsed(f"--arch {arch}")["consistency_weight"] for arch in (*TRANSFORMERS, "nmt_gru")}
+    assert weights == dict.fromkeys(TRANSFORMERS, 1) | {"nmt_gru": 0}
+    assert parsed("--arch nmt_transformer --consistency-weight 0")["consistency_weight"] == 0
 
 
 def test_a_stock_architecture_keeps_fairseqs_defaults():
