@@ -195,9 +195,8 @@ class Findings:
     def _evidence(self) -> Condition | None:
         """The first condition under which the picture raises the score."""
         for index, condition in enumerate(self.conditions):
-            if condition.gain > 0 and condition.p_value < (
-                self._further_level if index else SIGNIFICANCE_LEVEL
-            ):
+            level = self._further_level if index else SIGNIFICANCE_LEVEL
+            if condition.gain > 0 and condition.p_value < level:
                 return condition
         return None
 
